@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(hasten VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+find_path(HASTEN_CUDA_INCLUDE cuda.h HINTS /usr/local/cuda/include REQUIRED)
+find_path(HASTEN_EIGEN_INCLUDE Eigen/Core PATH_SUFFIXES eigen3 REQUIRED)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
+  src/base/*.cpp src/gpu/*.cpp src/ir/*.cpp src/eval/*.cpp src/onnx/*.cpp src/passes/*.cpp src/runtime/*.cpp
+  src/jit/*.cpp src/backends/reference/*.cpp)
+add_library(hasten SHARED ${core_sources})
+target_include_directories(hasten PUBLIC include src)
+target_include_directories(hasten SYSTEM PUBLIC ${HASTEN_CUDA_INCLUDE} PRIVATE ${HASTEN_EIGEN_INCLUDE})
+target_compile_options(hasten PRIVATE -fno-semantic-interposition)
+target_link_libraries(hasten PUBLIC ${CMAKE_DL_LIBS} pthread)
+
+enable_testing()
+add_subdirectory(tests)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hasten {
+
+enum class DataType : std::uint8_t { F32, F16, BF16, F64, I8, I16, I32, I64, U8, U16, U32, U64, Bool };
+
+// Bytes in one element. A Bool is one byte that holds 0 or 1.
+std::size_t size_of(DataType type);
+// "f32", "i64", "bool" and so on.
+std::string_view name_of(DataType type);
+bool is_float(DataType type);
+
+// Sizes, outermost first. A scalar has none.
+using Shape = std::vector<std::int64_t>;
+
+// Fails if a size is negative or the product overflows.
+std::int64_t element_count(const Shape& shape);
+// "f32[8,512]".
+std::string describe(DataType type, const Shape& shape);
+
+struct Device {
+  enum class Kind : std::uint8_t { Cpu, Cuda };
+
+  Kind kind = Kind::Cpu;
+  int index = 0;
+
+  static Device cpu() { return {}; }
+  static Device cuda(int index = 0) { return {Kind::Cuda, index}; }
+  bool operator==(const Device&) const = default;
+};
+
+// "cpu" or "cuda:0".
+std::string name_of(Device device);
+
+}  // namespace hasten

@@ -1,0 +1,61 @@
+#include "hasten/types.h"
+
+#include <fmt/ranges.h>
+
+#include <array>
+
+#include "base/fail.h"
+
+namespace hasten {
+namespace {
+
+struct TypeFacts {
+  std::string_view name;
+  std::size_t bytes;
+};
+
+// In the order of DataType.
+constexpr std::array<TypeFacts, 13> type_facts{{{"f32", 4},
+                                                {"f16", 2},
+                                                {"bf16", 2},
+                                                {"f64", 8},
+                                                {"i8", 1},
+                                                {"i16", 2},
+                                                {"i32", 4},
+                                                {"i64", 8},
+                                                {"u8", 1},
+                                                {"u16", 2},
+                                                {"u32", 4},
+                                                {"u64", 8},
+                                                {"bool", 1}}};
+
+}  // namespace
+
+std::size_t size_of(DataType type) { return type_facts.at(static_cast<std::size_t>(type)).bytes; }
+
+std::string_view name_of(DataType type) { return type_facts.at(static_cast<std::size_t>(type)).name; }
+
+bool is_float(DataType type) { return type <= DataType::F64; }
+
+std::int64_t element_count(const Shape& shape) {
+  // Leaves room to multiply by an element's size.
+  constexpr std::int64_t most_elements = std::int64_t{1} << 59;
+  std::int64_t count = 1;
+  for (const std::int64_t size : shape) {
+    if (size < 0) refuse("shape [{}] has a negative size", fmt::join(shape, ","));
+    if (__builtin_mul_overflow(count, size, &count) || count > most_elements) {
+      refuse("shape [{}] has too many elements", fmt::join(shape, ","));
+    }
+  }
+  return count;
+}
+
+std::string describe(DataType type, const Shape& shape) {
+  return fmt::format("{}[{}]", name_of(type), fmt::join(shape, ","));
+}
+
+std::string name_of(Device device) {
+  return device.kind == Device::Kind::Cpu ? "cpu" : fmt::format("cuda:{}", device.index);
+}
+
+}  // namespace hasten

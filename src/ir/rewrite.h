@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "ir/value.h"
+
+namespace hasten::ir {
+
+// One step of copying a graph, in which a rule may put something else in a node's place.
+class Rewriter {
+ public:
+  virtual ~Rewriter() = default;
+
+  // The new graph's value for a node of the old one that has been visited.
+  virtual Value mapped(Value old) const = 0;
+  // The old graph's live readers of `old`. Being a graph output counts as one more use.
+  virtual const std::vector<NodeId>& users(Value old) const = 0;
+  virtual bool has_one_use(Value old) const = 0;
+  virtual Graph& target() = 0;
+};
+
+// Gives a value of the new graph, with the type and shape of `old`, or nothing to have `old` rebuilt as it is.
+using Rule = std::function<std::optional<Value>(Rewriter& rewriter, Value old)>;
+
+// Visits each node that an output depends on, in order. Inputs and origins carry over.
+Graph rewrite(Graph graph, const Rule& rule);
+
+}  // namespace hasten::ir
