@@ -15,6 +15,7 @@ endif()
 find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+find_package(fmt REQUIRED)
 find_path(HASTEN_CUDA_INCLUDE cuda.h HINTS /usr/local/cuda/include REQUIRED)
 find_path(HASTEN_EIGEN_INCLUDE Eigen/Core PATH_SUFFIXES eigen3 REQUIRED)
 
@@ -25,7 +26,7 @@ add_library(hasten SHARED ${core_sources})
 target_include_directories(hasten PUBLIC include src)
 target_include_directories(hasten SYSTEM PUBLIC ${HASTEN_CUDA_INCLUDE} PRIVATE ${HASTEN_EIGEN_INCLUDE})
 target_compile_options(hasten PRIVATE -fno-semantic-interposition)
-target_link_libraries(hasten PUBLIC ${CMAKE_DL_LIBS} pthread)
+target_link_libraries(hasten PUBLIC fmt::fmt ${CMAKE_DL_LIBS} pthread)
 
 enable_testing()
 add_subdirectory(tests)

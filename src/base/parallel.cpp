@@ -1,0 +1,49 @@
+#include "base/parallel.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <fstream>
+#include <thread>
+#include <vector>
+
+namespace hasten {
+
+int usable_cores() {
+  cpu_set_t allowed;
+  long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                   ? CPU_COUNT(&allowed)
+                   : static_cast<int>(std::thread::hardware_concurrency());
+  // With no quota the first word is "max", and the read fails.
+  long quota = 0;
+  long period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
+    cores = std::min(cores, (quota + period - 1) / period);
+  }
+  return static_cast<int>(std::max(cores, 1L));
+}
+
+void parallel_for(std::size_t count, int threads, const std::function<void(std::size_t)>& body) {
+  std::atomic<std::size_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr first_error;
+  const auto work = [&] {
+    for (std::size_t index = next++; index < count && !failed; index = next++) {
+      try {
+        body(index);
+      } catch (...) {
+        if (!failed.exchange(true)) first_error = std::current_exception();
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> helpers;
+    while (helpers.size() + 1 < std::min(count, static_cast<std::size_t>(threads))) helpers.emplace_back(work);
+    work();
+  }
+  if (first_error) std::rethrow_exception(first_error);
+}
+
+}  // namespace hasten
