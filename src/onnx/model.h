@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/array.h"
+#include "hasten/types.h"
+
+namespace hasten::onnx {
+
+// Fixed if it has a size, named if it has a name, and unknown if it has neither.
+struct Dimension {
+  std::optional<std::int64_t> size;
+  std::string name;
+};
+
+// An input or an output of a graph.
+struct ValueInfo {
+  std::string name;
+  // Absent if the model states no type, or one that DataType lacks.
+  std::optional<DataType> type;
+  // The model's type where DataType lacks it, such as "string" or "sequence". Otherwise empty.
+  std::string foreign_type;
+  // Absent if the rank is unknown.
+  std::optional<std::vector<Dimension>> shape;
+};
+
+// An initializer, or the tensor in an attribute.
+struct StoredTensor {
+  std::string name;
+  // Raw and external elements are viewed in place. Holds nothing if `foreign_type` is set.
+  Array array;
+  std::string foreign_type;
+};
+
+struct Graph;
+
+struct Attribute {
+  std::string name;
+  // Empty for the kinds that no supported operator takes, such as sparse tensors and types.
+  std::variant<std::monostate, std::int64_t, float, std::string, std::vector<std::int64_t>, std::vector<float>,
+               std::vector<std::string>, StoredTensor, std::shared_ptr<const Graph>>
+      value;
+};
+
+struct Node {
+  std::string name;
+  std::string op_type;
+  // Empty for the default domain.
+  std::string domain;
+  // An empty name marks an optional value that is left out.
+  std::vector<std::string> inputs, outputs;
+  std::vector<Attribute> attributes;
+};
+
+struct Graph {
+  std::string name;
+  std::vector<Node> nodes;
+  std::vector<StoredTensor> initializers;
+  // What a caller must pass: initializers that the model also lists as inputs are left out.
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+};
+
+// A well-formed ONNX file. It may hold operators and types that only some back ends run.
+struct Model {
+  // The serialised model, which `owner` keeps alive.
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+  // Where external data is sought. Empty for a model that came from no file.
+  std::filesystem::path folder;
+  // The contents of each file of external data, by the name that the model gives it. The tensors keep them mapped.
+  std::map<std::string, std::span<const std::byte>> external_files;
+
+  std::int64_t ir_version = 0;
+  std::string producer;
+  // Versions by domain. The default domain is "".
+  std::map<std::string, std::int64_t> opsets;
+  Graph graph;
+};
+
+// Reads a model in place. Refuses anything else, saying what it seems to be.
+Model read_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner, std::filesystem::path folder);
+
+// Reads a serialised TensorProto, as in a `.pb` file, into aligned memory of its own.
+Array read_tensor(std::span<const std::byte> bytes);
+
+}  // namespace hasten::onnx
