@@ -7,7 +7,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -16,7 +18,8 @@ find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 find_package(fmt REQUIRED)
-find_path(HASTEN_CUDA_INCLUDE cuda.h HINTS /usr/local/cuda/include REQUIRED)
+find_path(HASTEN_CUDA_INCLUDE cuda.h HINTS /usr/local/cuda/include REQUIRED
+  DOC "The folders that hold the headers of CUDA, NVRTC, cuBLASLt and cuDNN")
 find_path(HASTEN_EIGEN_INCLUDE Eigen/Core PATH_SUFFIXES eigen3 REQUIRED)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
@@ -28,5 +31,11 @@ target_include_directories(hasten SYSTEM PUBLIC ${HASTEN_CUDA_INCLUDE} PRIVATE $
 target_compile_options(hasten PRIVATE -fno-semantic-interposition)
 target_link_libraries(hasten PUBLIC fmt::fmt ${CMAKE_DL_LIBS} pthread)
 
+include(cmake/targets.cmake)
 enable_testing()
-add_subdirectory(tests)
+foreach(folder src/backends/cuda src/backends/onnxruntime cli examples tests tests/cuda)
+  file(GLOB present CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
+  if(present)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

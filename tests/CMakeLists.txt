@@ -1,13 +1,22 @@
 find_package(GTest REQUIRED)
 
+# Unoptimised tests compile several times faster, and the work that they time out on is in the library.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+if(support_sources)
+  add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
+  set(scope PUBLIC)
+else()
+  add_library(test_support INTERFACE)
+  set(scope INTERFACE)
+endif()
+target_include_directories(test_support ${scope} .)
+target_compile_options(test_support ${scope} -O0)
+target_link_libraries(test_support ${scope} hasten GTest::gtest_main)
+
 # One program for each folder of C++ tests.
 foreach(suite base ir eval passes onnx runtime)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   if(sources)
-    add_executable(${suite}_tests EXCLUDE_FROM_ALL ${sources})
-    target_include_directories(${suite}_tests PRIVATE .)
-    target_compile_options(${suite}_tests PRIVATE -O0)
-    target_link_libraries(${suite}_tests PRIVATE hasten GTest::gtest_main)
-    add_test(NAME ${suite} COMMAND ${suite}_tests)
+    hasten_add_test(${suite} ${sources})
   endif()
 endforeach()

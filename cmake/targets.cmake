@@ -1,0 +1,21 @@
+# hasten_add_backend(NAME SOURCES...) builds the target hasten_NAME: the module that the runtime loads on demand.
+# It exports `hasten_backend` alone, so that nothing in it can clash with a vendor's library.
+function(hasten_add_backend name)
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/backend.map)
+  add_library(hasten_${name} MODULE ${ARGN})
+  target_link_libraries(hasten_${name} PRIVATE hasten)
+  target_link_options(hasten_${name} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+  set_target_properties(hasten_${name} PROPERTIES LINK_DEPENDS ${exports})
+  add_dependencies(backends hasten_${name})
+endfunction()
+add_custom_target(backends)
+
+# hasten_add_test(NAME SOURCES...) builds the GoogleTest program NAME_tests, and gives it to ctest as NAME.
+function(hasten_add_test name)
+  add_executable(${name}_tests EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(${name}_tests PRIVATE test_support)
+  add_dependencies(${name}_tests backends)
+  add_dependencies(test_programs ${name}_tests)
+  add_test(NAME ${name} COMMAND ${name}_tests)
+endfunction()
+add_custom_target(test_programs)
