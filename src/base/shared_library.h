@@ -1,7 +1,9 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
+#include <utility>
 
 namespace hasten {
 
@@ -25,6 +27,9 @@ class SharedLibrary {
   void* handle_;
   std::string name_;
 };
+
+// The folder that holds hasten's own library, and so its modules.
+std::filesystem::path library_folder();
 
 // Opens a vendor's library by file name, such as "libnvrtc.so.13": from beside hasten's own library first,
 // then wherever the system finds it, then from the CUDA toolkit's usual folder.

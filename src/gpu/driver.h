@@ -21,6 +21,7 @@ struct Driver {
   HASTEN_IMPORT(cuDeviceGetName);
   HASTEN_IMPORT(cuDeviceGetAttribute);
   HASTEN_IMPORT(cuDevicePrimaryCtxRetain);
+  HASTEN_IMPORT(cuCtxGetCurrent);
   HASTEN_IMPORT(cuCtxPushCurrent);
   HASTEN_IMPORT(cuCtxPopCurrent);
   HASTEN_IMPORT(cuMemAlloc);
@@ -31,6 +32,7 @@ struct Driver {
   HASTEN_IMPORT(cuMemsetD8Async);
   HASTEN_IMPORT(cuStreamCreate);
   HASTEN_IMPORT(cuStreamDestroy);
+  HASTEN_IMPORT(cuStreamGetCtx);
   HASTEN_IMPORT(cuStreamSynchronize);
   HASTEN_IMPORT(cuStreamWaitEvent);
   HASTEN_IMPORT(cuStreamIsCapturing);
@@ -56,11 +58,14 @@ struct Driver {
   HASTEN_IMPORT(cuTensorMapEncodeIm2col);
 };
 
-// Loads and starts the driver on first use. Fails with FailedInitialization if there is none.
+// Loads and starts the driver on first use. Fails with FailedInitialization if there is none, or no device.
 const Driver& driver();
 
 // Fails with CUDA's own text unless `result` is success. `action` completes "could not ...".
 void check(CUresult result, std::string_view action);
+
+// Fails with the id and the number of devices unless there is such a device.
+CUcontext primary_context(int device_index);
 
 // Makes a device's primary context current for a scope, and then restores the caller's.
 class DeviceScope {
@@ -69,6 +74,9 @@ class DeviceScope {
   ~DeviceScope();
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
+
+ private:
+  bool pushed_ = false;
 };
 
 inline void destroy_event(CUevent event) { driver().cuEventDestroy(event); }

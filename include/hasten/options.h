@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace hasten {
+
+enum class OptionType : std::uint8_t { Choice, Count, Device, Path };
+
+// One row of the table of options.
+struct OptionSpec {
+  // A key "NAME.x" belongs to the back end NAME.
+  std::string_view name;
+  OptionType type = OptionType::Choice;
+  // The values of a Choice, with commas between them.
+  std::string_view choices;
+  std::string_view default_value;
+  std::string_view help;
+};
+
+// How to build an engine, as keys and values. The order of keys never matters, and the last value of a key wins.
+class Options {
+ public:
+  using Values = std::map<std::string, std::string, std::less<>>;
+
+  Options() = default;
+  Options(std::initializer_list<std::pair<std::string_view, std::string_view>> values);
+
+  // Every key.
+  static std::span<const OptionSpec> table();
+
+  // Fails with InvalidConfig, and keeps the old value, if the key is unknown or the value does not fit it.
+  Options& set(std::string_view key, std::string_view value);
+  // The value that was set, or else the default.
+  std::string get(std::string_view key) const;
+  // Goes back to the default.
+  Options& reset(std::string_view key);
+  // The keys that were set.
+  const Values& values() const { return values_; }
+
+ private:
+  Values values_;
+};
+
+}  // namespace hasten

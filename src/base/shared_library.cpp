@@ -1,0 +1,49 @@
+#include "base/shared_library.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/fail.h"
+
+namespace hasten {
+
+SharedLibrary SharedLibrary::open(std::span<const std::string> candidates) {
+  std::string reason;
+  bool found_one = false;
+  for (const std::string& candidate : candidates) {
+    if (void* handle = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL)) return {handle, candidate};
+    // Why a file that is there did not load says most. Next best is the verdict of the system's own search.
+    const std::string failure = dlerror();
+    const bool searched_for = candidate.find('/') == std::string::npos;
+    const bool found = !searched_for && access(candidate.c_str(), F_OK) == 0;
+    if (!found_one && (found || searched_for || reason.empty())) reason = failure;
+    found_one = found_one || found;
+  }
+  throw Error(ErrorCode::FailedInitialization, reason);
+}
+
+void* SharedLibrary::address_of(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr)
+    fail(ErrorCode::FailedInitialization, "{} has no function {}; it may be too old", name_, name);
+  return address;
+}
+
+std::filesystem::path library_folder() {
+  static const std::filesystem::path folder = [] {
+    static const char marker = 0;
+    Dl_info own{};
+    dladdr(&marker, &own);
+    return std::filesystem::weakly_canonical(own.dli_fname).parent_path();
+  }();
+  return folder;
+}
+
+SharedLibrary open_vendor_library(const std::string& file_name) {
+  const std::array candidates{(library_folder() / file_name).string(), file_name, "/usr/local/cuda/lib64/" + file_name};
+  return SharedLibrary::open(candidates);
+}
+
+}  // namespace hasten

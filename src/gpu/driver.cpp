@@ -1,0 +1,91 @@
+#include "gpu/driver.h"
+
+#include <array>
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "base/fail.h"
+
+namespace hasten::gpu {
+namespace {
+
+std::string text_of(const Driver& cuda, CUresult result) {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  if (cuda.cuGetErrorName(result, &name) != CUDA_SUCCESS || cuda.cuGetErrorString(result, &text) != CUDA_SUCCESS) {
+    return fmt::format("CUDA error {}", static_cast<int>(result));
+  }
+  return fmt::format("{} ({})", text, name);
+}
+
+SharedLibrary open_driver_library() {
+  try {
+    return SharedLibrary::open(std::array{std::string("libcuda.so.1")});
+  } catch (const Error& error) {
+    fail(ErrorCode::FailedInitialization, "no NVIDIA driver is installed ({})", error.what());
+  }
+}
+
+Driver start_driver() {
+  Driver cuda{open_driver_library()};
+  const CUresult result = cuda.cuInit(0);
+  if (result == CUDA_ERROR_NO_DEVICE) fail(ErrorCode::FailedInitialization, "the NVIDIA driver finds no GPU");
+  if (result != CUDA_SUCCESS) {
+    fail(ErrorCode::FailedInitialization, "the NVIDIA driver did not start: {}", text_of(cuda, result));
+  }
+  return cuda;
+}
+
+std::size_t device_count() {
+  int count = 0;
+  check(driver().cuDeviceGetCount(&count), "count the GPUs");
+  return static_cast<std::size_t>(count);
+}
+
+}  // namespace
+
+const Driver& driver() {
+  // Never destroyed, so that objects with static storage can still release their handles at exit.
+  static const Driver& cuda = *new Driver(start_driver());
+  return cuda;
+}
+
+void check(CUresult result, std::string_view action) {
+  if (result == CUDA_SUCCESS) return;
+  fail(result == CUDA_ERROR_OUT_OF_MEMORY ? ErrorCode::FailedAllocation : ErrorCode::FailedExecution,
+       "could not {}: {}", action, text_of(driver(), result));
+}
+
+CUcontext primary_context(int device_index) {
+  // Retained for the life of the process: starting a context again costs a third of a second.
+  static auto& contexts = *new std::vector<std::atomic<CUcontext>>(device_count());
+  if (device_index < 0 || static_cast<std::size_t>(device_index) >= contexts.size()) {
+    refuse("there is no device cuda:{}; the number of GPUs is {}", device_index, contexts.size());
+  }
+  std::atomic<CUcontext>& slot = contexts[static_cast<std::size_t>(device_index)];
+  CUcontext context = slot;
+  if (context == nullptr) {
+    CUdevice device = 0;
+    check(driver().cuDeviceGet(&device, device_index), "find the GPU");
+    check(driver().cuDevicePrimaryCtxRetain(&context, device), "open the GPU");
+    slot = context;
+  }
+  return context;
+}
+
+DeviceScope::DeviceScope(int device_index) {
+  CUcontext wanted = primary_context(device_index);
+  CUcontext current = nullptr;
+  check(driver().cuCtxGetCurrent(&current), "read the current CUDA context");
+  if (current == wanted) return;
+  check(driver().cuCtxPushCurrent(wanted), "select the GPU");
+  pushed_ = true;
+}
+
+DeviceScope::~DeviceScope() {
+  CUcontext popped = nullptr;
+  if (pushed_) driver().cuCtxPopCurrent(&popped);
+}
+
+}  // namespace hasten::gpu
