@@ -77,8 +77,9 @@ struct Model {
   std::shared_ptr<const void> owner;
   // Where external data is sought. Empty for a model that came from no file.
   std::filesystem::path folder;
-  // The contents of each file of external data, by the name that the model gives it. The tensors keep them mapped.
+  // The contents of each file of external data, by the name that the model gives it.
   std::map<std::string, std::span<const std::byte>> external_files;
+  std::vector<std::shared_ptr<const void>> external_owners;
 
   std::int64_t ir_version = 0;
   std::string producer;
