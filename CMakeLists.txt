@@ -16,6 +16,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# NVRTC opens its builtins library by name. That search reads the program's RPATH, but not its RUNPATH.
+add_link_options(LINKER:--disable-new-dtags)
 
 find_package(fmt REQUIRED)
 find_path(HASTEN_CUDA_INCLUDE cuda.h HINTS /usr/local/cuda/include REQUIRED
@@ -39,3 +41,4 @@ foreach(folder src/backends/cuda src/backends/onnxruntime cli examples tests tes
     add_subdirectory(${folder})
   endif()
 endforeach()
+include(cmake/bundle.cmake)

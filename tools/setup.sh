@@ -1,0 +1,115 @@
+# shellcheck shell=bash
+# Installs what ./dev needs. Each step is silent, and takes milliseconds, when its work is already done.
+
+venv=$PWD/build/venv
+python=$venv/bin/python
+
+say() { echo "dev: $*" >&2; }
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+# once STAMP KEY COMMAND...: runs the command, unless it last succeeded with the same key.
+once() {
+  local stamp=$1 key=$2
+  shift 2
+  [[ -f $stamp && $(<"$stamp") == "$key" ]] && return
+  rm -f "$stamp"
+  "$@"
+  echo "$key" >"$stamp"
+}
+
+# On a system without apt, the user installs the same packages, and CMake names any that are missing.
+need_packages() {
+  command -v apt-get >/dev/null || return 0
+  local package installed missing=() as_root=()
+  installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+  for package; do
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "run this as root first: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "installing ${missing[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  "${apt[@]}" update || say "some package lists could not be refreshed"
+  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+make_venv() {
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    fail "Python 3.11 or newer is needed, as in Debian 12 and Ubuntu 24.04; python3 is $(python3 --version)"
+  python3 -m venv --clear "$venv"
+}
+
+install_wheels() {
+  say "installing the Python packages of $1"
+  "$python" -m pip install --quiet --disable-pip-version-check --no-compile --only-binary :all: --requirement "$1"
+}
+
+# need_wheels GROUP...: installs requirements/GROUP.txt.
+need_wheels() {
+  local group
+  for group; do
+    once "$venv/$group.stamp" "$(<"requirements/$group.txt")" install_wheels "requirements/$group.txt"
+  done
+}
+
+fetch_headers() {
+  say "fetching the headers of $2"
+  rm -rf "$1"
+  "$python" tools/fetch_headers.py "$@"
+}
+
+# need_headers NAME SPEC: unpacks a conda-forge package as build/deps/NAME.
+need_headers() { once "build/deps/$1/stamp" "$2" fetch_headers "build/deps/$1" "$2"; }
+
+# The path of a file or folder that a wheel installed.
+in_wheel() { compgen -G "$venv/lib/python3*/site-packages/$1"; }
+
+# Sets ort_include. Older headers drive newer libraries, so the back end works with any ONNX Runtime from 1.24 on.
+need_onnxruntime() {
+  need_headers onnxruntime 'onnxruntime-cpp ==1.24.2 *_cpu'
+  ort_include=$PWD/build/deps/onnxruntime/include/onnxruntime/core/session
+  ln -sfr "$(in_wheel 'onnxruntime/capi/libonnxruntime.so.*')" build/lib/libonnxruntime.so.1
+}
+
+# Sets cuda_include. Kernels compile at run time, so NVRTC and headers are enough: nvcc is never called.
+need_cuda() {
+  local root=${CUDA_HOME:-/usr/local/cuda} libraries
+  libraries=$root/lib64
+  if [[ ! -f $root/include/nvrtc.h || ! -f $libraries/libnvrtc.so.13 ]]; then
+    need_wheels cuda
+    root=$(in_wheel nvidia/cu13)
+    libraries=$root/lib
+  fi
+  ln -sf "$libraries"/libnvrtc.so.13 "$libraries"/libnvrtc-builtins.so.13.* build/lib/
+  cuda_include=$root/include
+  if [[ ! -f $root/include/cublasLt.h ]]; then
+    need_headers cublas 'libcublas-dev ==13.1.0.3'
+    cuda_include+=";$(compgen -G "$PWD/build/deps/cublas/targets/*/include")"
+  fi
+  if [[ ! -f $root/include/cudnn.h ]]; then
+    need_headers cudnn 'libcudnn-dev ==9.17.0.29'
+    cuda_include+=";$PWD/build/deps/cudnn/include"
+  fi
+}
+
+set_up() {
+  need_packages ca-certificates g++ cmake ninja-build ccache python3-venv \
+    libcli11-dev libeigen3-dev libfmt-dev libgtest-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev
+  mkdir -p build/bin build/lib
+  once "$venv/stamp" "$venv" make_venv
+  cp tools/python build/bin/python
+  need_wheels build
+  need_onnxruntime
+  need_cuda
+  local configure=(cmake --preset dev --log-level=WARNING
+    "-DHASTEN_ORT_INCLUDE=$ort_include" "-DHASTEN_CUDA_INCLUDE=$cuda_include")
+  [[ -f build/build.ninja && -f build/CMakeCache.txt ]] || rm -f build/configure.stamp
+  once build/configure.stamp "${configure[*]} $(<CMakePresets.json)" "${configure[@]}" >/dev/null
+}
