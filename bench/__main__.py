@@ -1,0 +1,145 @@
+"""python -m bench [MODE] [OPTION]..."""
+
+import argparse
+import fnmatch
+import sys
+from pathlib import Path
+
+from bench import check, cpu, speed, trained, zoo
+from bench.hasten import Hasten
+from bench.machine import CORES, ROOT, WORK
+from bench.reference import TOLERANCES
+from bench.report import Report
+
+Parser = argparse.ArgumentParser
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a positive whole number, got {text!r}")
+    return int(text)
+
+
+def _batch(text: str) -> str:
+    return text if text == "large" else str(_count(text))
+
+
+def _models(pattern: str) -> list[zoo.Model]:
+    if matches := [model for model in zoo.MODELS if fnmatch.fnmatchcase(model.name, pattern)]:
+        return matches
+    raise argparse.ArgumentTypeError(f"{pattern!r} matches none of {', '.join(model.name for model in zoo.MODELS)}")
+
+
+def _add_zoo(parser: Parser, batches: list[str]) -> None:
+    everything = [zoo.MODELS]
+    parser.add_argument("--models", nargs="+", type=_models, default=everything, help="names or globs (default: all)")
+    parser.add_argument("--no-twins", action="store_true", help="leave out the .opset14 files")
+    if batches:
+        text = f"sizes, or `large` (default: {' '.join(batches)})"
+        parser.add_argument("--batches", nargs="+", type=_batch, default=batches, help=text)
+
+
+def _add_hasten(parser: Parser) -> None:
+    parser.add_argument("--hasten", type=Path, default=ROOT / "build/bin/hasten", help="the program under test")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="passed to hasten")
+    parser.add_argument("--cache", help="passed to hasten")
+    parser.add_argument("--timeout", type=_count, default=300, help="seconds for each process (default: 300)")
+    parser.add_argument("--logs", type=Path, metavar="FOLDER", help="keep each run's standard error here")
+    parser.add_argument("--dump", type=Path, metavar="STEM", help="also write STEM.json and STEM.md")
+
+
+def _add_target(parser: Parser, device: str, precisions: list[str]) -> None:
+    parser.add_argument("--device", default=device, help=f"passed to hasten (default: {device})")
+    parser.add_argument("--backend", default="auto", help="passed to hasten")
+    text = f"default: {' '.join(precisions)}"
+    parser.add_argument("--precisions", nargs="+", choices=TOLERANCES, default=precisions, help=text)
+
+
+def _add_trained(parser: Parser) -> None:
+    parser.add_argument("--models", nargs="+", choices=trained.JUDGES, default=list(trained.JUDGES))
+    parser.add_argument("--folder", type=Path, default=trained.FOLDER, help="holds a folder for each model")
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="bench", description="Checks and times hasten. The default mode is `speed`.")
+    modes = parser.add_subparsers(dest="mode", required=True)
+
+    mode = modes.add_parser("speed", help="time the zoo beside PyTorch, and check the timed runs' outputs")
+    _add_zoo(mode, ["1", "8", "large"])
+    _add_target(mode, "cuda", ["fp16"])
+    mode.add_argument("--peer", choices=speed.PEERS, default="live", help="where its times come from (default: live)")
+    _add_hasten(mode)
+
+    mode = modes.add_parser("check", help="check the zoo's outputs at many shapes, with no timing")
+    _add_zoo(mode, ["1", "3", "8", "large"])
+    mode.add_argument("--tokens", nargs="*", type=_count, default=[7, 77, 512], help="text lengths (default: 7 77 512)")
+    _add_target(mode, "cuda", ["fp32", "fp16"])
+    mode.add_argument("--jobs", type=_count, default=max(1, CORES // 2), help="processes side by side")
+    _add_hasten(mode)
+    # Tuning on a shared GPU makes poor choices, which must not reach the cache that timed runs read.
+    mode.set_defaults(cache=str(WORK / "check-cache"))
+
+    mode = modes.add_parser("cpu", help="time the onnxruntime back end beside ONNX Runtime itself")
+    _add_zoo(mode, ["1"])
+    mode.add_argument("--threads", type=_count, default=CORES, help="for both sides (default: every core)")
+    mode.add_argument("--rounds", type=_count, default=3, help="turns that each side takes (default: 3)")
+    _add_hasten(mode)
+
+    mode = modes.add_parser("trained", help="check the trained models that `prepare` fetched")
+    _add_trained(mode)
+    _add_target(mode, "auto", ["fp32"])
+    _add_hasten(mode)
+
+    _add_trained(modes.add_parser("prepare", help="fetch the trained models, and make their inputs"))
+    _add_zoo(modes.add_parser("fill", help="only write the zoo's files, in build/bench/zoo"), [])
+    return parser
+
+
+def _chosen(args: argparse.Namespace) -> list[zoo.Model]:
+    named = dict.fromkeys(model for matches in args.models for model in matches)
+    if models := [model for model in named if not (args.no_twins and model.is_twin)]:
+        return models
+    sys.exit("bench: --no-twins leaves no model")
+
+
+def _measure(args: argparse.Namespace) -> Report:
+    if not args.hasten.is_file():
+        sys.exit(f"bench: {args.hasten} does not exist; run ./dev build, or pass --hasten")
+    options = [f"--set={setting}" for setting in args.set] + ([f"--cache={args.cache}"] if args.cache else [])
+    hasten = Hasten(args.hasten.absolute(), tuple(options), args.timeout, args.logs)
+    if args.mode == "cpu":
+        return cpu.run(hasten, _chosen(args), args.batches, threads=args.threads, rounds=args.rounds, dump=args.dump)
+    hasten = hasten.with_options("--device", args.device, "--backend", args.backend)
+    if args.mode == "trained":
+        if missing := [name for name in args.models if not (args.folder / name / "inputs.npz").exists()]:
+            sys.exit(f"bench: {args.folder} lacks {', '.join(missing)}; run the mode `prepare` first")
+        return trained.run(hasten, args.folder, args.models, args.precisions, args.dump)
+    models = _chosen(args)
+    if args.mode == "check":
+        return check.run(hasten, models, args.precisions, args.batches, args.tokens, jobs=args.jobs, dump=args.dump)
+    on_gpu = args.device.startswith("cuda")
+    if not on_gpu and args.peer != "none":
+        sys.exit("bench: the peer runs on a GPU; pass --device cuda or --peer none, or use the mode `cpu`")
+    return speed.run(hasten, models, args.precisions, args.batches, on_gpu=on_gpu, peer=args.peer, dump=args.dump)
+
+
+def main(arguments: list[str]) -> int:
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments = ["speed", *arguments]
+    args = _parser().parse_args(arguments)
+    if args.mode == "fill":
+        zoo.fill(_chosen(args))
+        return 0
+    if args.mode == "prepare":
+        from bench.prepare import prepare  # The other modes run without the packages that this one imports.
+
+        for name in args.models:
+            prepare(name, args.folder)
+        return 0
+    report = _measure(args)
+    report.close()
+    return 0 if report.passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,72 @@
+"""Real architectures and trained models on the CPU back ends, against ONNX Runtime."""
+
+import json
+import os
+
+import pytest
+from huggingface_hub.errors import LocalEntryNotFoundError
+
+from bench import zoo
+from bench.__main__ import main
+
+BACKENDS = ["onnxruntime", "reference"]
+
+
+def measure(tmp_path, *arguments):
+    status = main([*arguments, "--dump", str(tmp_path / "report")])
+    rows = json.loads((tmp_path / "report.json").read_text())["rows"]
+    assert [row["fault"] for row in rows if row["fault"]] == []
+    assert status == 0
+    return rows
+
+
+def on_cpu(backend):
+    return ["--device", "cpu", "--backend", backend, "--precisions", "fp32"]
+
+
+def test_the_zoo_is_whole():
+    assert sorted(model.skeleton for model in zoo.MODELS) == sorted(zoo.SKELETONS.iterdir())
+    assert len(zoo.MODELS) == 13
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("model", zoo.MODELS, ids=lambda model: model.name)
+def test_zoo_model_is_within_tolerance(model, backend, tmp_path):
+    rows = measure(tmp_path, "check", "--models", model.name, "--batches", "1", "3", "--tokens", "7", *on_cpu(backend))
+    assert [row["batch"] for row in rows] == (["1", "3"] if model.architecture.signal else ["1x128", "3x128", "3x7"])
+    assert all(row["error"] <= 2e-5 for row in rows)
+
+
+def test_speed_mode_times_and_checks_one_run(tmp_path):
+    arguments = ["--models", "minilm_l6", "--batches", "2", "--peer", "none", *on_cpu("onnxruntime")]
+    [row] = measure(tmp_path, "speed", *arguments)
+    assert row["ms"] > 0
+    assert row["worst_sample"] <= 2e-5
+
+
+def test_cpu_mode_times_both_sides(tmp_path):
+    [row] = measure(tmp_path, "cpu", "--models", "mobilenet_v3_large", "--rounds", "1", "--threads", "1")
+    assert row["ratio"] == pytest.approx(row["ms"] / row["own_ms"])
+
+
+@pytest.fixture(scope="module")
+def trained_models():
+    try:
+        main(["prepare"])
+    except LocalEntryNotFoundError:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip("the trained models come from the Hugging Face hub, which cannot be reached")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_resnet18_recognises_a_photo(trained_models, backend, tmp_path):
+    [row] = measure(tmp_path, "trained", "--models", "resnet18", *on_cpu(backend))
+    assert row["answer"].startswith("espresso, ")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_minilm_finds_the_paraphrase(trained_models, backend, tmp_path):
+    [row] = measure(tmp_path, "trained", "--models", "minilm", *on_cpu(backend))
+    paraphrase, *unrelated = row["similarities"]
+    assert paraphrase > 0.5 > max(unrelated)
