@@ -16,6 +16,8 @@ std::vector<Array> evaluate(const ir::Graph& graph, std::span<const ir::NodeId> 
 
 // The elements of `x`, if it depends on no input.
 std::optional<Array> constant_value(ir::Value x);
+// The same, but only if they are cheap to compute now. It never works through a large weight.
+std::optional<Array> cheap_constant_value(ir::Value x);
 
 // A Constant in place of `x`, if it is constant and cheap to compute now. Otherwise `x`, which stays lazy.
 ir::Value fold_if_small(ir::Value x);

@@ -22,7 +22,7 @@ enum class Op : std::uint8_t {
   Iota,      // i64[n]: 0, 1, 2 and so on.
 
   // Elementwise: all operands have the result's shape.
-  Cast,  // To bool: x != 0. From a float to an integer: towards zero.
+  Cast,  // To bool: x != 0. From a float to an integer: towards zero, saturating, and 0 for NaN.
   Neg,
   Abs,
   Sign,
@@ -38,7 +38,7 @@ enum class Op : std::uint8_t {
   Erf,
   Sigmoid,
   Gelu,  // The erf form.
-  Not,
+  Not,   // Logical on bools, bitwise on integers.
   IsNan,
   Add,
   Sub,
@@ -85,6 +85,8 @@ enum class Op : std::uint8_t {
               // softmax(scale * q k' + bias) v.
 };
 
+inline constexpr std::size_t op_count = static_cast<std::size_t>(Op::Attention) + 1;
+
 std::string_view name_of(Op op);
 inline bool is_elementwise(Op op) { return op >= Op::Cast && op <= Op::Select; }
 inline bool is_view(Op op) { return op >= Op::Reshape && op <= Op::Unfold; }
@@ -112,12 +114,15 @@ struct Padding {
   Ints before, after;
 };
 
-// One entry for each spatial axis. Padding is with zeros.
+// One entry for each spatial axis. Padding is with zeros, and builders take empty lists for none.
 struct Window {
   Ints sizes, strides, dilations;
   Padding padding;
   std::int64_t groups = 1;
 };
+
+// The padding of a window, for all axes of [N, spatial..., C].
+Padding padding_of_all_axes(const Window& window);
 
 // (x - mean) / sqrt(variance + epsilon) if centred, else x / sqrt(mean(x * x) + epsilon).
 struct Norm {

@@ -12,6 +12,10 @@ namespace hasten::ir {
 // The functions below append nodes. They refuse operands that do not fit, with both shapes in the message. They skip
 // what does nothing (a reshape to the same shape) and merge what composes (two permutes), so the node that they give
 // may have another Op than their name says. Axes may be negative.
+//
+// In a chain of views a Broadcast moves to the end, and a Permute moves past a Reshape wherever it can. A commutative
+// op has its constant on the right. A result with no elements is a splat, so no other node is empty or reads an empty
+// one.
 struct Value {
   Graph* graph = nullptr;
   NodeId id = -1;
@@ -32,6 +36,7 @@ Value input(Graph& graph, DataType type, Shape shape);
 Value constant(Graph& graph, Array array, std::optional<Hash> identity = {});
 Value constant(Graph& graph, const Ints& values);  // i64[n]
 Value scalar(Graph& graph, DataType type, double value);
+Value splat(Graph& graph, DataType type, const Shape& shape, double value);
 Value iota(Graph& graph, std::int64_t count);
 // The value of every element, if `x` is a one-element Constant seen through views.
 std::optional<double> splat_value(Value x);
@@ -58,6 +63,8 @@ Value permute(Value x, Ints axes);
 Value swap_last_axes(Value x);
 // Adds leading axes as needed.
 Value broadcast(Value x, const Shape& shape);
+// The operand of `x` if it is a Broadcast, or else `x`.
+Value unbroadcast(Value x);
 Value slice(Value x, Ints starts, Ints steps, Shape shape);
 Value slice_axis(Value x, std::int64_t axis, std::int64_t start, std::int64_t count);
 // Pads the spatial axes with `fill` as the window says, then unfolds.
@@ -67,6 +74,7 @@ Value pad(Value x, const Padding& padding, Value fill);
 Value concat(std::span<const Value> parts, std::int64_t axis);
 Value gather(Value data, Value indices, std::int64_t axis);
 
+// No axes means no change.
 Value reduce(Op op, Value x, Ints axes);
 Value mean(Value x, Ints axes);
 // Takes ranks of 2 or more, and broadcasts the batch axes. A `b` with no batch of its own gives one rank-2 MatMul.
@@ -78,7 +86,7 @@ Value softmax(Value x);
 Value normalize(Value x, Norm norm);
 Value attention(Value q, Value k, Value v, std::optional<Value> bias, Scores scores);
 
-// What a composite, or a Conv, means: the same result from simpler primitives, appended to the same graph.
+// What a composite, a Gelu or a Conv means: the same result from simpler primitives, appended to the same graph.
 Value expand(Value composite);
 
 // Appends a node that does what `node` does, to other operands of the same shapes, through the functions above.

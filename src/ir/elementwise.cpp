@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "base/fail.h"
+#include "ir/draft.h"
+
+namespace hasten::ir {
+namespace {
+
+bool is_commutative(Op op) {
+  return op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max || op == Op::Equal ||
+         (op >= Op::And && op <= Op::Xor);
+}
+
+// Of a commutative op's operands, the one that scores higher goes on the right.
+int constancy(Value x) { return (x.node().constant ? 1 : 0) + (splat_value(x) ? 1 : 0); }
+
+// No rule here changes a NaN or an infinity. That rules out x * 0, and a square root for x ^ 0.5.
+std::optional<Value> simplify_binary(Op op, Value a, Value b) {
+  const std::optional<double> value = splat_value(b);
+  if (!value) return {};
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if ((op == Op::Add || op == Op::Sub) && *value == 0) return a;
+  if ((op == Op::Mul || op == Op::Div || op == Op::Pow) && *value == 1) return a;
+  if (op == Op::Pow && *value == 2) return a * a;
+  if ((op == Op::Min && *value == infinity) || (op == Op::Max && *value == -infinity)) return a;
+  if (a.type() == DataType::Bool && op == Op::And) return *value != 0 ? a : b;
+  if (a.type() == DataType::Bool && op == Op::Or) return *value != 0 ? b : a;
+  return {};
+}
+
+std::optional<Value> simplify(Op op, std::span<const Value> operands) {
+  const Value first = operands[0];
+  if (operands.size() == 2) return simplify_binary(op, first, operands[1]);
+  if (op == Op::Select) {
+    if (operands[1] == operands[2]) return operands[1];
+    if (const std::optional<double> condition = splat_value(first)) return operands[*condition != 0 ? 1 : 2];
+  }
+  if (op == Op::Not && first.op() == Op::Not) return first.operand(0);
+  if (op >= Op::Floor && op <= Op::Round && !is_float(first.type())) return first;
+  return {};
+}
+
+Shape common_shape(Op op, std::span<const Value> operands) {
+  Shape shape;
+  for (const Value operand : operands) {
+    if (stretch_to_fit(shape, operand.shape())) continue;
+    std::string listed = type_text(operands[0]);
+    for (const Value other : operands.subspan(1)) listed += " and " + type_text(other);
+    refuse("{} of {}: the shapes do not broadcast together", name_of(op), listed);
+  }
+  return shape;
+}
+
+}  // namespace
+
+Value elementwise(Op op, std::span<const Value> operands) {
+  std::array<Value, 3> storage;
+  if (!is_elementwise(op) || op == Op::Cast || operands.size() > storage.size()) {
+    refuse("{} with {} operands is not elementwise work", name_of(op), operands.size());
+  }
+  const Shape shape = common_shape(op, operands);
+
+  // Along an axis that every operand only repeats, one result serves for all.
+  Shape small(shape.size(), 1);
+  for (const Value operand : operands) stretch_to_fit(small, unbroadcast(operand).shape());
+  const std::span fitted(storage.data(), operands.size());
+  std::ranges::transform(operands, fitted.begin(), [&](Value operand) {
+    return operand.shape() == small ? operand : broadcast(unbroadcast(operand), small);
+  });
+
+  Node node = draft(op, fitted);
+  if (fitted.size() == 2 && is_commutative(op) && constancy(fitted[0]) > constancy(fitted[1])) {
+    std::swap(fitted[0], fitted[1]);
+    std::swap(node.operands[0], node.operands[1]);
+  }
+  const std::optional<Value> simpler = simplify(op, fitted);
+  return broadcast(simpler ? *simpler : commit(*fitted[0].graph, std::move(node)), shape);
+}
+
+Value unary(Op op, Value x) { return elementwise(op, std::array{x}); }
+
+Value binary(Op op, Value a, Value b) { return elementwise(op, std::array{a, b}); }
+
+Value binary(Op op, Value a, double b) { return binary(op, a, scalar(*a.graph, a.type(), b)); }
+
+Value select(Value condition, Value if_true, Value if_false) {
+  return elementwise(Op::Select, std::array{condition, if_true, if_false});
+}
+
+Value cast(Value x, DataType type) {
+  if (x.type() == type) return x;
+  const Value small = unbroadcast(x);
+  return broadcast(commit(*x.graph, {Op::Cast, type, small.shape(), {small.id}}), x.shape());
+}
+
+}  // namespace hasten::ir

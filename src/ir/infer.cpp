@@ -1,0 +1,286 @@
+#include "ir/infer.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "ir/attributes.h"
+#include "ir/text.h"
+
+namespace hasten::ir {
+namespace {
+
+// Keep the arithmetic on a damaged model's attributes from overflowing.
+constexpr std::int64_t largest_padding = std::int64_t{1} << 59;
+constexpr std::int64_t largest_window = std::int64_t{1} << 30;
+
+bool takes_type(Op op, DataType type) {
+  if ((op >= Op::Sqrt && op <= Op::Gelu) || op == Op::IsNan || op >= Op::Softmax) return is_float(type);
+  if (op == Op::Not || (op >= Op::And && op <= Op::Xor)) return !is_float(type);
+  const bool arithmetic =
+      (op >= Op::Neg && op <= Op::Pow) || op == Op::ReduceSum || op == Op::ReduceProd || op >= Op::MatMul;
+  return !arithmetic || type != DataType::Bool;
+}
+
+bool has_entries(const Ints& values, std::size_t count, std::int64_t least, std::int64_t most) {
+  return values.size() == count &&
+         std::ranges::all_of(values, [&](std::int64_t value) { return value >= least && value <= most; });
+}
+
+class Inference {
+ public:
+  Inference(const Graph& graph, const Node& node) : graph_(graph), node_(node) {}
+
+  Inferred result() const {
+    for (const NodeId id : node_.operands) {
+      if (id < 0 || id >= graph_.size())
+        fail(ErrorCode::Internal, "{} reads node {}, which does not exist", name_of(node_.op), id);
+    }
+    require(takes_operands(node_.op, node_.operands.size()), "the number of operands is wrong");
+    require(node_.attributes.index() == blank_attributes(node_.op).index(), "the attributes are those of another op");
+    Inferred inferred{type(), shape()};
+    element_count(inferred.shape);
+    return inferred;
+  }
+
+ private:
+  const Node& operand(std::size_t index) const { return graph_[node_.operands[index]]; }
+
+  void require(bool holds, const char* fact) const {
+    if (!holds) reject(fact);
+  }
+
+  [[noreturn]] void reject(const char* fact) const {
+    std::string subject(name_of(node_.op));
+    for (std::size_t index = 0; index < node_.operands.size(); ++index) {
+      subject += (index == 0 ? " of " : " and ") + describe(operand(index).type, operand(index).shape);
+    }
+    if (node_.op == Op::Reshape || node_.op == Op::Broadcast || node_.op == Op::Slice)
+      subject += " to " + to_text(node_.shape);
+    const std::string attributes = to_text(node_.attributes);
+    refuse("{}{}{}: {}", subject, attributes.empty() ? "" : " with", attributes, fact);
+  }
+
+  DataType type() const {
+    const Op op = node_.op;
+    if (op == Op::Iota) return DataType::I64;
+    if (op == Op::Constant) return node_.get<Data>().array.type;
+    if (op == Op::Input || op == Op::Cast) return node_.type;
+    if (op == Op::Gather) {
+      require(operand(1).type == DataType::I64, "the indices must be i64");
+      return operand(0).type;
+    }
+    if (op == Op::Select) require(operand(0).type == DataType::Bool, "the condition must be bool");
+    const std::size_t first = op == Op::Select ? 1 : 0;
+    const DataType common = operand(first).type;
+    for (std::size_t index = first; index < node_.operands.size(); ++index) {
+      require(operand(index).type == common, "the element types must be equal");
+    }
+    require(takes_type(op, common), "it is not defined for this element type");
+    return op == Op::IsNan || (op >= Op::Equal && op <= Op::LessEqual) ? DataType::Bool : common;
+  }
+
+  Shape shape() const {
+    if (is_elementwise(node_.op)) return elementwise_shape();
+    if (is_reduction(node_.op)) return reduced_shape();
+    switch (node_.op) {
+      case Op::Input: return node_.shape;
+      case Op::Constant: return node_.get<Data>().array.shape;
+      case Op::Iota: require(node_.shape.size() == 1, "the rank must be 1"); return node_.shape;
+      case Op::Reshape:
+        require(element_count(node_.shape) == element_count(operand(0).shape), "the numbers of elements must be equal");
+        return node_.shape;
+      case Op::Permute: return permuted_shape();
+      case Op::Broadcast: return broadcast_shape();
+      case Op::Slice: return sliced_shape();
+      case Op::Unfold: return unfolded_shape();
+      case Op::Pad: return padded_shape();
+      case Op::Concat: return joined_shape();
+      case Op::Gather: return gathered_shape();
+      case Op::MatMul: return matmul_shape();
+      case Op::Conv: return conv_shape();
+      case Op::Attention: return attention_shape();
+      default: require(!operand(0).shape.empty(), "the rank must be at least 1"); return operand(0).shape;
+    }
+  }
+
+  Shape elementwise_shape() const {
+    for (const NodeId id : node_.operands) require(graph_[id].shape == operand(0).shape, "the shapes must be equal");
+    return operand(0).shape;
+  }
+
+  Shape reduced_shape() const {
+    Shape shape = operand(0).shape;
+    std::int64_t previous = -1;
+    for (const std::int64_t axis : node_.get<Axes>().axes) {
+      require(axis > previous && axis < std::ssize(shape), "the axes must be in range, ascending and without repeats");
+      shape[axis] = 1;
+      previous = axis;
+    }
+    return shape;
+  }
+
+  Shape permuted_shape() const {
+    const Shape& from = operand(0).shape;
+    const Ints& axes = node_.get<Axes>().axes;
+    require(has_entries(axes, from.size(), 0, std::ssize(from) - 1), "each axis must be named once");
+    Shape shape = axes;
+    for (std::int64_t& entry : shape) {
+      require(std::ranges::count(axes, entry) == 1, "each axis must be named once");
+      entry = from[entry];
+    }
+    return shape;
+  }
+
+  Shape broadcast_shape() const {
+    require(std::ranges::equal(operand(0).shape, node_.shape,
+                               [](std::int64_t from, std::int64_t to) { return from == 1 || from == to; }),
+            "only sizes of 1 can stretch");
+    return node_.shape;
+  }
+
+  Shape sliced_shape() const {
+    const Shape& from = operand(0).shape;
+    const auto& [starts, steps] = node_.get<Stride>();
+    require(starts.size() == from.size() && steps.size() == from.size() && node_.shape.size() == from.size(),
+            "each axis needs a start, a step and a size");
+    if (element_count(node_.shape) == 0) return node_.shape;
+    for (std::size_t axis = 0; axis < from.size(); ++axis) {
+      require(steps[axis] != 0, "a step must not be 0");
+      std::int64_t reach = 0;
+      const bool overflows = __builtin_mul_overflow(node_.shape[axis] - 1, steps[axis], &reach);
+      require(!overflows && starts[axis] >= 0 && starts[axis] < from[axis] && reach >= -starts[axis] &&
+                  reach < from[axis] - starts[axis],
+              "it reaches outside the operand");
+    }
+    return node_.shape;
+  }
+
+  Shape padded_shape() const {
+    Shape shape = operand(0).shape;
+    const auto& [before, after] = node_.get<Padding>();
+    require(operand(1).shape.empty(), "the fill must have rank 0");
+    require(
+        has_entries(before, shape.size(), 0, largest_padding) && has_entries(after, shape.size(), 0, largest_padding),
+        "each axis needs two amounts, which are in range");
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) shape[axis] += before[axis] + after[axis];
+    return shape;
+  }
+
+  std::int64_t named_axis() const {
+    const std::int64_t axis = node_.get<Position>().index;
+    require(axis >= 0 && axis < std::ssize(operand(0).shape), "the axis is out of range");
+    return axis;
+  }
+
+  Shape joined_shape() const {
+    const std::int64_t axis = named_axis();
+    Shape shape = operand(0).shape;
+    std::int64_t total = 0;
+    for (const NodeId id : node_.operands) {
+      const Shape& part = graph_[id].shape;
+      require(part.size() == shape.size(), "the ranks must be equal");
+      shape[axis] = part[axis];
+      require(part == shape, "the sizes of the other axes must be equal");
+      require(!__builtin_add_overflow(total, part[axis], &total), "the result is too large");
+    }
+    shape[axis] = total;
+    return shape;
+  }
+
+  Shape gathered_shape() const {
+    const std::int64_t axis = named_axis();
+    const Shape& indices = operand(1).shape;
+    Shape shape = operand(0).shape;
+    require(shape[axis] > 0 || element_count(indices) == 0, "no index is in range of an empty axis");
+    shape.insert(shape.erase(shape.begin() + axis), indices.begin(), indices.end());
+    return shape;
+  }
+
+  Shape matmul_shape() const {
+    const Shape& a = operand(0).shape;
+    const Shape& b = operand(1).shape;
+    require(a.size() >= 2 && a.size() == b.size() && std::equal(a.begin(), a.end() - 2, b.begin()),
+            "the ranks must be at least 2, and the batch sizes equal");
+    require(a.back() == b[b.size() - 2], "the inner sizes must be equal");
+    Shape shape = a;
+    shape.back() = b.back();
+    return shape;
+  }
+
+  // [N, positions...]
+  Shape window_positions(std::int64_t most_padding) const {
+    const Shape& from = operand(0).shape;
+    const auto& window = node_.get<Window>();
+    require(from.size() >= 2, "the rank must be at least 2");
+    const std::size_t spatial = from.size() - 2;
+    for (const Ints* values : {&window.sizes, &window.strides, &window.dilations}) {
+      require(has_entries(*values, spatial, 1, largest_window),
+              "each spatial axis needs a positive size, stride and dilation");
+    }
+    for (const Ints* values : {&window.padding.before, &window.padding.after}) {
+      require(has_entries(*values, spatial, 0, most_padding),
+              "each spatial axis needs two amounts of padding, which are in range");
+    }
+    Shape shape{from[0]};
+    for (std::size_t axis = 0; axis < spatial; ++axis) {
+      const std::int64_t padded = from[axis + 1] + window.padding.before[axis] + window.padding.after[axis];
+      const std::int64_t extent = ((window.sizes[axis] - 1) * window.dilations[axis]) + 1;
+      require(padded >= extent || padded == 0, "the window is larger than the padded input");
+      shape.push_back(padded == 0 ? 0 : ((padded - extent) / window.strides[axis]) + 1);
+    }
+    return shape;
+  }
+
+  Shape unfolded_shape() const {
+    Shape shape = window_positions(0);
+    const Ints& sizes = node_.get<Window>().sizes;
+    shape.insert(shape.end(), sizes.begin(), sizes.end());
+    shape.push_back(operand(0).shape.back());
+    return shape;
+  }
+
+  Shape conv_shape() const {
+    Shape shape = window_positions(largest_padding);
+    const auto& window = node_.get<Window>();
+    const Shape& weights = operand(1).shape;
+    const std::int64_t channels = operand(0).shape.back();
+    require(weights.size() == window.sizes.size() + 2 &&
+                std::equal(window.sizes.begin(), window.sizes.end(), weights.begin() + 1),
+            "the weights must have the window's sizes");
+    require(window.groups > 0 && weights[0] % window.groups == 0 && channels % window.groups == 0,
+            "the groups must divide the input and output channels");
+    require(weights.back() == channels / window.groups, "the weights must have as many input channels as one group");
+    shape.push_back(weights[0]);
+    return shape;
+  }
+
+  Shape attention_shape() const {
+    const Shape& q = operand(0).shape;
+    const Shape& v = operand(2).shape;
+    require(q.size() == 4 && v.size() == 4 && v[0] == q[0] && v[1] == q[1] &&
+                operand(1).shape == Shape{q[0], q[1], v[2], q[3]},
+            "the shapes must be [B,H,Sq,D], [B,H,Sk,D] and [B,H,Sk,Dv]");
+    require(node_.operands.size() == 3 || operand(3).shape == Shape{q[0], q[1], q[2], v[2]},
+            "the bias must be [B,H,Sq,Sk]");
+    return {q[0], q[1], q[2], v[3]};
+  }
+
+  const Graph& graph_;
+  const Node& node_;
+};
+
+}  // namespace
+
+bool takes_operands(Op op, std::size_t count) {
+  if (op <= Op::Iota) return count == 0;
+  if (op == Op::Concat) return count >= 1;
+  if (op == Op::Select) return count == 3;
+  if (op == Op::Attention) return count == 3 || count == 4;
+  const bool two =
+      (op >= Op::Add && op <= Op::Xor) || op == Op::Pad || op == Op::Gather || op == Op::MatMul || op == Op::Conv;
+  return count == (two ? 2 : 1);
+}
+
+Inferred infer(const Graph& graph, const Node& node) { return Inference(graph, node).result(); }
+
+}  // namespace hasten::ir

@@ -1,0 +1,102 @@
+#include "ir/rewrite.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/fail.h"
+#include "ir/draft.h"
+
+namespace hasten::ir {
+namespace {
+
+class InPlaceRewriter final : public Rewriter {
+ public:
+  explicit InPlaceRewriter(Graph& graph) : graph_(graph), mapped_(graph.size()) {
+    std::iota(mapped_.begin(), mapped_.end(), 0);
+  }
+
+  Value mapped(Value old) const override { return {&graph_, mapped_.at(old.id)}; }
+
+  Value rebuilt(Value old) override {
+    const std::vector<NodeId>& ids = old.node().operands;
+    if (std::ranges::all_of(ids, [&](NodeId id) { return mapped_[id] == id; })) return old;
+    operands_.clear();
+    for (const NodeId id : ids) operands_.push_back({&graph_, mapped_[id]});
+    return rebuild(graph_, old.node(), operands_);
+  }
+
+  const std::vector<NodeId>& users(Value old) const override {
+    // The outputs are still the old ones, so new nodes do not count.
+    if (users_.empty()) users_ = users_of(graph_);
+    return users_.at(old.id);
+  }
+
+  bool has_one_use(Value old) const override {
+    return std::ssize(users(old)) + std::ranges::count(graph_.outputs, old.id) == 1;
+  }
+
+  Graph& target() override { return graph_; }
+
+  void apply(const Rule& rule) {
+    const std::vector<bool> live = live_nodes(graph_);
+    for (NodeId id = 0; id < std::ssize(mapped_); ++id) {
+      if (live[id]) mapped_[id] = replacement(rule, {&graph_, id}).id;
+    }
+    for (NodeId& output : graph_.outputs) output = mapped_[output];
+  }
+
+ private:
+  Value replacement(const Rule& rule, Value old) {
+    graph_.current_origin = old.node().origin;
+    const std::optional<Value> given = rule(*this, old);
+    if (!given) return rebuilt(old);
+    if (given->type() != old.type() || given->shape() != old.shape()) {
+      fail(ErrorCode::Internal, "a rule put {} in the place of {} {}", type_text(*given), name_of(old.op()),
+           type_text(old));
+    }
+    return *given;
+  }
+
+  Graph& graph_;
+  std::vector<NodeId> mapped_;
+  std::vector<Value> operands_;
+  mutable std::vector<std::vector<NodeId>> users_;
+};
+
+}  // namespace
+
+Value rebuild(Graph& graph, const Node& node, std::span<const Value> operands) {
+  if (is_reduction(node.op)) return reduce(node.op, operands[0], node.get<Axes>().axes);
+  switch (node.op) {
+    case Op::Input:
+    case Op::Constant:
+    case Op::Iota: return {&graph, graph.add(node)};
+    case Op::Cast: return cast(operands[0], node.type);
+    case Op::Reshape: return reshape(operands[0], node.shape);
+    case Op::Permute: return permute(operands[0], node.get<Axes>().axes);
+    case Op::Broadcast: return broadcast(operands[0], node.shape);
+    case Op::Slice: return slice(operands[0], node.get<Stride>().starts, node.get<Stride>().steps, node.shape);
+    case Op::Unfold: return unfold(operands[0], node.get<Window>(), 0);
+    case Op::Pad: return pad(operands[0], node.get<Padding>(), operands[1]);
+    case Op::Concat: return concat(operands, node.get<Position>().index);
+    case Op::Gather: return gather(operands[0], operands[1], node.get<Position>().index);
+    case Op::MatMul: return matmul(operands[0], operands[1]);
+    case Op::Conv: return conv(operands[0], operands[1], node.get<Window>());
+    case Op::Softmax: return softmax(operands[0]);
+    case Op::Normalize: return normalize(operands[0], node.get<Norm>());
+    case Op::Attention:
+      return attention(operands[0], operands[1], operands[2],
+                       operands.size() == 4 ? std::optional(operands[3]) : std::nullopt, node.get<Scores>());
+    default: return elementwise(node.op, operands);
+  }
+}
+
+Graph rewrite(Graph graph, const Rule& rule) {
+  const std::int32_t origin = graph.current_origin;
+  InPlaceRewriter(graph).apply(rule);
+  graph.current_origin = origin;
+  graph.prune();
+  return graph;
+}
+
+}  // namespace hasten::ir
