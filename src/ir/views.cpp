@@ -131,8 +131,9 @@ Value slice_axis(Value x, std::int64_t axis, std::int64_t start, std::int64_t co
 }
 
 Value unfold(Value x, const Window& window, double fill) {
-  const Value padded = pad(x, padding_of_all_axes(window), scalar(*x.graph, x.type(), fill));
   const Ints none(window.sizes.size(), 0);
+  const bool pads = window.padding.before != none || window.padding.after != none;
+  const Value padded = pads ? pad(x, padding_of_all_axes(window), scalar(*x.graph, x.type(), fill)) : x;
   return commit(*x.graph,
                 draft(Op::Unfold, {padded}, Window{window.sizes, window.strides, window.dilations, {none, none}}));
 }
