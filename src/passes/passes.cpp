@@ -1,9 +1,42 @@
 #include "passes/passes.h"
 
+#include <array>
+
+#include "base/fail.h"
+
 namespace hasten::passes {
 
+std::span<const Pass> pipeline() {
+  static constexpr auto passes = std::to_array<Pass>({
+      {"fold_small_constants", fold_small_constants},
+      {"slice_regular_gathers", slice_regular_gathers},
+      {"find_gelu", find_gelu},
+      // Sinking a Permute can move a reduced axis away from the end, or to it. So these two run on both sides.
+      {"find_normalize", find_normalize},
+      {"find_softmax", find_softmax},
+      {"sink_permutes", sink_permutes},
+      {"find_normalize", find_normalize},
+      {"find_softmax", find_softmax},
+      {"find_attention", find_attention},
+      {"multiply_pointwise_convs", multiply_pointwise_convs},
+      // This brings a classifier next to its norm, and parts a Q that needs one row from the K and V that need all.
+      {"hoist_row_slices", hoist_row_slices},
+      {"fold_output_scales", fold_output_scales},
+      {"fold_norm_scales", fold_norm_scales},
+      {"merge_projections", merge_projections},
+  });
+  return passes;
+}
+
 ir::Graph optimize(ir::Graph graph) {
-  graph.prune();
+  for (const Pass& pass : pipeline()) {
+    // The graph checks each node as it is added, so a pass that goes wrong throws.
+    try {
+      graph = pass.run(std::move(graph));
+    } catch (const Error& error) {
+      fail(error.code(), "{} (in the pass {})", error.what(), pass.name);
+    }
+  }
   return graph;
 }
 
