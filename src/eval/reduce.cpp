@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "eval/kernels.h"
 #include "eval/scalar.h"
@@ -46,6 +47,12 @@ void reduce_range(const Reduction& reduction, std::int64_t begin, std::int64_t e
     for (std::int64_t row = 1; row < reduced; row += rows_per_read) {
       const std::int64_t count = std::min(rows_per_read, reduced - row) * inner;
       reader.read(((outer * reduced) + row) * inner, count, wide, rows.data());
+      if (inner == 1) {
+        // A single total can stay in a register.
+        totals[0] =
+            std::accumulate(rows.begin(), rows.begin() + count, totals[0], [](T a, T b) { return Combine(a, b); });
+        continue;
+      }
       for (std::int64_t first = 0; first < count; first += inner) {
         for (std::int64_t index = 0; index < inner; ++index)
           totals[index] = Combine(totals[index], rows[first + index]);
