@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 
 #include "hasten/types.h"
 
@@ -26,8 +27,18 @@ class Tensor {
   Device device() const { return device_; }
   std::size_t bytes() const { return bytes_; }
   void* data() const { return data_; }
+  // Null for borrowed memory.
+  const std::shared_ptr<const void>& owner() const { return owner_; }
+
+  // The elements of a host tensor. Fails if they are not of type T, or are not aligned for it.
+  template <typename T>
+  std::span<T> elements() const {
+    return {static_cast<T*>(host_data(data_type_of<T>())), bytes_ / sizeof(T)};
+  }
 
  private:
+  void* host_data(DataType expected) const;
+
   bool valid_ = false;
   DataType type_ = DataType::F32;
   Shape shape_;

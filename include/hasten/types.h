@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace hasten {
@@ -15,6 +16,21 @@ std::size_t size_of(DataType type);
 // "f32", "i64", "bool" and so on.
 std::string_view name_of(DataType type);
 bool is_float(DataType type);
+
+// The DataType of one of C++'s arithmetic types.
+template <typename T>
+  requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
+constexpr DataType data_type_of() {
+  using enum DataType;
+  if (std::is_same_v<std::remove_cv_t<T>, bool>) return Bool;
+  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? F32 : F64;
+  switch (sizeof(T)) {
+    case 1: return std::is_signed_v<T> ? I8 : U8;
+    case 2: return std::is_signed_v<T> ? I16 : U16;
+    case 4: return std::is_signed_v<T> ? I32 : U32;
+    default: return std::is_signed_v<T> ? I64 : U64;
+  }
+}
 
 // Sizes, outermost first. A scalar has none.
 using Shape = std::vector<std::int64_t>;

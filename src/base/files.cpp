@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
+#include <random>
 #include <string>
 #include <system_error>
 
@@ -60,11 +60,11 @@ MappedFile map_file(const std::filesystem::path& path) {
           std::shared_ptr<void>(start, [size](void* mapping) { munmap(mapping, size); })};
 }
 
-void write_file_atomically(const std::filesystem::path& path, std::initializer_list<std::string_view> parts,
-                           std::filesystem::perms permissions) {
-  std::string aside = path.string() + ".XXXXXX";
-  const Descriptor file(mkostemp(aside.data(), O_CLOEXEC));
-  bool written = file.valid() && fchmod(file.get(), static_cast<mode_t>(permissions)) == 0;
+void write_file_atomically(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+  const std::string aside = fmt::format("{}.{:08x}.partial", path.string(), std::random_device()());
+  // The user's umask narrows the mode, as for any new file.
+  const Descriptor file(open(aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  bool written = file.valid();
   for (const std::string_view part : parts) written = written && write_all(file, part);
   if (written && rename(aside.c_str(), path.c_str()) == 0) return;
 

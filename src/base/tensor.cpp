@@ -28,4 +28,11 @@ Tensor Tensor::borrow(DataType type, Shape shape, void* data, Device device) {
   return {type, std::move(shape), device, data, nullptr};
 }
 
+void* Tensor::host_data(DataType expected) const {
+  if (type_ != expected) refuse("cannot read a tensor {} as {}", describe(type_, shape_), name_of(expected));
+  if (device_ != Device::cpu()) refuse("cannot read a tensor on {}; copy it to the host first", name_of(device_));
+  if (!is_aligned(data_, size_of(type_))) refuse("cannot read a misaligned tensor as {}", name_of(expected));
+  return data_;
+}
+
 }  // namespace hasten

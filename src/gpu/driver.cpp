@@ -37,12 +37,6 @@ Driver start_driver() {
   return cuda;
 }
 
-std::size_t device_count() {
-  int count = 0;
-  check(driver().cuDeviceGetCount(&count), "count the GPUs");
-  return static_cast<std::size_t>(count);
-}
-
 }  // namespace
 
 const Driver& driver() {
@@ -55,6 +49,12 @@ void check(CUresult result, std::string_view action) {
   if (result == CUDA_SUCCESS) return;
   fail(result == CUDA_ERROR_OUT_OF_MEMORY ? ErrorCode::FailedAllocation : ErrorCode::FailedExecution,
        "could not {}: {}", action, text_of(driver(), result));
+}
+
+int device_count() {
+  int count = 0;
+  check(driver().cuDeviceGetCount(&count), "count the GPUs");
+  return count;
 }
 
 CUcontext primary_context(int device_index) {
@@ -74,18 +74,29 @@ CUcontext primary_context(int device_index) {
   return context;
 }
 
-DeviceScope::DeviceScope(int device_index) {
-  CUcontext wanted = primary_context(device_index);
+// Cannot throw, so destructors may use it. If the driver fails here, so does the next call, which reports it.
+DeviceScope::DeviceScope(CUcontext context) {
+  if (context == nullptr) return;
   CUcontext current = nullptr;
-  check(driver().cuCtxGetCurrent(&current), "read the current CUDA context");
-  if (current == wanted) return;
-  check(driver().cuCtxPushCurrent(wanted), "select the GPU");
-  pushed_ = true;
+  driver().cuCtxGetCurrent(&current);
+  pushed_ = current != context && driver().cuCtxPushCurrent(context) == CUDA_SUCCESS;
 }
 
 DeviceScope::~DeviceScope() {
   CUcontext popped = nullptr;
   if (pushed_) driver().cuCtxPopCurrent(&popped);
+}
+
+Event make_event(CUevent_flags flags) {
+  CUevent event = nullptr;
+  check(driver().cuEventCreate(&event, flags), "create an event");
+  return Event(event);
+}
+
+bool is_capturing(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  check(driver().cuStreamIsCapturing(stream, &status), "ask whether the stream is being captured");
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 }  // namespace hasten::gpu

@@ -6,6 +6,7 @@
 
 #include "base/handle.h"
 #include "base/shared_library.h"
+#include "hasten/types.h"
 
 namespace hasten::gpu {
 
@@ -22,6 +23,7 @@ struct Driver {
   HASTEN_IMPORT(cuDeviceGetAttribute);
   HASTEN_IMPORT(cuDevicePrimaryCtxRetain);
   HASTEN_IMPORT(cuCtxGetCurrent);
+  HASTEN_IMPORT(cuCtxGetDevice);
   HASTEN_IMPORT(cuCtxPushCurrent);
   HASTEN_IMPORT(cuCtxPopCurrent);
   HASTEN_IMPORT(cuMemAlloc);
@@ -42,6 +44,7 @@ struct Driver {
   HASTEN_IMPORT(cuEventCreate);
   HASTEN_IMPORT(cuEventDestroy);
   HASTEN_IMPORT(cuEventRecord);
+  HASTEN_IMPORT(cuEventQuery);
   HASTEN_IMPORT(cuEventSynchronize);
   HASTEN_IMPORT(cuEventElapsedTime);
   HASTEN_IMPORT(cuModuleLoadData);
@@ -64,13 +67,19 @@ const Driver& driver();
 // Fails with CUDA's own text unless `result` is success. `action` completes "could not ...".
 void check(CUresult result, std::string_view action);
 
+int device_count();
 // Fails with the id and the number of devices unless there is such a device.
 CUcontext primary_context(int device_index);
 
 // Makes a device's primary context current for a scope, and then restores the caller's.
 class DeviceScope {
  public:
-  explicit DeviceScope(int device_index);
+  explicit DeviceScope(int device_index) : DeviceScope(primary_context(device_index)) {}
+  // Does nothing for the CPU.
+  explicit DeviceScope(Device device)
+      : DeviceScope(device.kind == Device::Kind::Cuda ? primary_context(device.index) : nullptr) {}
+  // Does nothing for null.
+  explicit DeviceScope(CUcontext context);
   ~DeviceScope();
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
@@ -81,5 +90,9 @@ class DeviceScope {
 
 inline void destroy_event(CUevent event) { driver().cuEventDestroy(event); }
 using Event = Handle<CUevent, destroy_event>;
+// An event on the current device.
+Event make_event(CUevent_flags flags = CU_EVENT_DISABLE_TIMING);
+
+bool is_capturing(CUstream stream);
 
 }  // namespace hasten::gpu

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
@@ -33,6 +34,7 @@ class Services {
   virtual void cache_write(std::string_view key, std::string_view value) = 0;
 
   // Reports that `done` of the `total` steps of a slow phase are finished. The last call has `done == total`.
+  // Only calls on the thread that entered the back end are shown. One of them fails with Cancelled if the user asks.
   virtual void progress(std::string_view phase, std::size_t done, std::size_t total) = 0;
   virtual bool logs_verbose() const = 0;
   virtual void log_verbose(std::string_view text) = 0;
@@ -46,13 +48,20 @@ class Outputs {
   // The memory to write output `index` to: the caller's own tensor, or else a new one.
   // It is on the engine's device, aligned to 16 bytes, and overlaps no input.
   virtual const Tensor& obtain(std::size_t index, DataType type, const Shape& shape) = 0;
+  // In place of `obtain`, for a back end on the CPU whose library allocates: hands over a finished output. The memory
+  // must be the back end's to give away, or else part of an input or of another output.
+  virtual void adopt(std::size_t index, Tensor result) {
+    const Tensor& target = obtain(index, result.type(), result.shape());
+    if (result.bytes() > 0) std::memcpy(target.data(), result.data(), result.bytes());
+  }
 };
 
 struct Call {
   // In the model's order, checked against its signature, on the engine's device, and aligned to 16 bytes.
   std::span<const Tensor> inputs;
   Outputs& outputs;
-  // The CUstream to queue on, whose device is current. Null on a CPU.
+  // The CUstream to queue on, whose device is current. Null on a CPU. Other threads may be queueing on it too, so a
+  // back end that captures a graph does so on a stream of its own.
   void* stream = nullptr;
 };
 
@@ -86,8 +95,13 @@ class Backend {
 
   // Why this machine cannot use the back end at all, or nothing if it can.
   virtual std::optional<std::string> why_unavailable() const = 0;
+  // The same, for a back end whose options say where its library is.
+  virtual std::optional<std::string> why_unavailable_with(const Options& /*options*/) const {
+    return why_unavailable();
+  }
   // Why the back end cannot honour the request, or nothing if it can.
   virtual std::optional<std::string> why_not(const BuildRequest& request) const = 0;
+  // Fails with UnsupportedState if it finds only now that it cannot take the model. `auto` then tries the next.
   virtual std::unique_ptr<Program> compile(const BuildRequest& request) const = 0;
 };
 

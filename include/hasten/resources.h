@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "hasten/logger.h"
+#include "hasten/stream.h"
+#include "hasten/tensor.h"
+
+namespace hasten {
+
+// The number of NVIDIA GPUs. It is 0 where there is no driver.
+int gpu_count();
+
+// What is costly to make and shared: one device, its memory, a stream and a logger.
+// Copies refer to the same resources, and any number of engines and threads may use them at once.
+class Resources {
+ public:
+  // Fails at once if there is no such device. With no logger, messages go to standard error.
+  explicit Resources(Device device, std::shared_ptr<Logger> logger = nullptr);
+
+  Device device() const;
+
+  // The stream that calls use unless they are given one. At first it is a non-blocking stream of its own.
+  // A CPU has none, and both calls fail there.
+  Stream stream() const;
+  // Applies to later calls, and does not wait.
+  void set_stream(const Stream& stream) const;
+  // Waits for `stream()`. On a CPU it does nothing.
+  void synchronize() const;
+
+  // A tensor on `device()`, not initialised. Its memory may be handed out again as soon as it is released, so keep
+  // it while kernels of your own use it. hasten keeps it for the work that hasten queues.
+  Tensor allocate(DataType type, Shape shape) const;
+  // Copies between tensors of one type and shape, each on the host or on `device()`, after the stream's earlier
+  // work. It waits.
+  void copy(const Tensor& from, const Tensor& to) const;
+  // Each gives the tensor itself if it is there already, and otherwise a copy.
+  Tensor to_device(const Tensor& tensor) const;
+  Tensor to_host(const Tensor& tensor) const;
+
+  // The bytes that hasten has allocated on `device()` and that are not idle. Vendors' libraries hold more.
+  std::size_t bytes_in_use() const;
+  // Gives idle memory back to the driver.
+  void trim() const;
+
+ private:
+  friend struct Internals;
+
+  std::shared_ptr<struct ResourcesState> state_;
+};
+
+}  // namespace hasten

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "hasten/progress.h"
+
+namespace hasten {
+
+// Sends the progress that this thread reports to `monitor`, which may be null, for the length of one public call.
+// It turns a back end's plain counts into phases that start and finish in pairs.
+class ProgressScope {
+ public:
+  // With a `root`, a phase of that name spans the scope and is the parent of the others.
+  explicit ProgressScope(ProgressMonitor* monitor, std::optional<std::string_view> root = std::nullopt);
+  ~ProgressScope();
+  ProgressScope(const ProgressScope&) = delete;
+  ProgressScope& operator=(const ProgressScope&) = delete;
+
+  // As Services::progress. On a thread that is in no scope it does nothing.
+  static void report(std::string_view phase, std::size_t done, std::size_t total);
+  // Reports the root's one step.
+  void complete();
+
+ private:
+  struct Phase {
+    std::string name;
+    std::size_t done = 0;
+    std::size_t total = 0;
+  };
+
+  void advance(std::string_view name, std::size_t done, std::size_t total);
+  void step(std::string_view name, std::size_t index);
+  void finish_phase();
+
+  ProgressMonitor* monitor_;
+  std::optional<std::string_view> root_;
+  std::optional<Phase> phase_;
+  ProgressScope* outer_;
+};
+
+}  // namespace hasten
