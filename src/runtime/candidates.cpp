@@ -46,7 +46,8 @@ void check_present(Device device) {
   try {
     gpu::primary_context(device.index);
   } catch (const Error& error) {
-    fail(error.code(), "cannot use {}: {}. Set device to cpu to run without a GPU", name_of(device), error.what());
+    fail(ErrorCode::FailedInitialization, "cannot use {}: {}. Set device to cpu to run without a GPU", name_of(device),
+         error.what());
   }
 }
 

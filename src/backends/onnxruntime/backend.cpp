@@ -1,0 +1,103 @@
+#include "runtime/backend.h"
+
+#include <fmt/ranges.h>
+#include <onnxruntime_session_options_config_keys.h>
+
+#include <utility>
+
+#include "backends/onnxruntime/library.h"
+#include "backends/onnxruntime/program.h"
+#include "backends/onnxruntime/unknown_operators.h"
+#include "base/fail.h"
+#include "onnx/model.h"
+
+namespace hasten::ort {
+namespace {
+
+GraphOptimizationLevel level_of(const std::string& name) {
+  if (name == "none") return ORT_DISABLE_ALL;
+  if (name == "basic") return ORT_ENABLE_BASIC;
+  return name == "extended" ? ORT_ENABLE_EXTENDED : ORT_ENABLE_ALL;
+}
+
+// Its errors also come back as statuses, and its warnings are advice to a model's author, so all of it is verbose.
+void forward_log(void* services, OrtLoggingLevel, const char*, const char*, const char*, const char* text) {
+  static_cast<Services*>(services)->log_verbose(fmt::format("ONNX Runtime: {}", text));
+}
+
+Owned<OrtSessionOptions> session_options(const Library& library, const BuildRequest& request) {
+  const OrtApi& api = library.api;
+  Owned<OrtSessionOptions> owned = library.make_session_options();
+  OrtSessionOptions* options = owned.get();
+  const auto configure = [&](const char* key, const char* value) {
+    library.check(api.AddSessionConfigEntry(options, key, value));
+  };
+
+  library.check(api.SetSessionGraphOptimizationLevel(options, level_of(request.options.get("onnxruntime.opt_level"))));
+  // These change results: one folds a zero Pad into MaxPool, and the other drops a rounding between two quantisers.
+  configure(kOrtSessionOptionsDisableSpecifiedOptimizers, "Pad_Fusion");
+  configure(kOrtSessionOptionsDisableDoubleQDQRemover, "1");
+
+  library.check(api.SetIntraOpNumThreads(options, request.services->threads()));
+  // Threads spin between the operators of a run, which is where spinning pays, and sleep once it ends.
+  configure(kOrtSessionOptionsConfigForceSpinningStop, "1");
+
+  configure(kOrtSessionOptionsConfigLoadModelFormat, "ONNX");
+  if (!request.model->external_files.empty()) {
+    configure(kOrtSessionOptionsModelExternalInitializersFileFolderPath, request.model->folder.c_str());
+  }
+
+  library.check(api.SetUserLoggingFunction(options, forward_log, request.services.get()));
+  library.check(api.SetSessionLogSeverityLevel(
+      options, request.services->logs_verbose() ? ORT_LOGGING_LEVEL_INFO : ORT_LOGGING_LEVEL_FATAL));
+  return owned;
+}
+
+[[noreturn]] void explain(const Failure& failure, const Library& library, const onnx::Model& model) {
+  if (blames_unknown_operator(failure)) {
+    const std::vector<std::string> unknown = unknown_operators(library, model);
+    if (!unknown.empty()) fail(ErrorCode::UnsupportedState, "unsupported operators: {}", fmt::join(unknown, ", "));
+  }
+  // Its codes do not tell a damaged graph from one that is too new for it, so another back end may try.
+  throw Error(ErrorCode::UnsupportedState, failure.text);
+}
+
+class OnnxRuntimeBackend final : public Backend {
+ public:
+  std::optional<std::string> why_unavailable() const override { return why_unavailable_with({}); }
+
+  std::optional<std::string> why_unavailable_with(const Options& options) const override {
+    try {
+      Library::open(options);
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+
+  std::optional<std::string> why_not(const BuildRequest& request) const override {
+    const std::string precision = request.options.get("precision");
+    if (precision == "fp32") return std::nullopt;
+    return fmt::format("it has no precision={} on the CPU; use fp32, or a GPU", precision);
+  }
+
+  std::unique_ptr<Program> compile(const BuildRequest& request) const override {
+    const Library& library = Library::open(request.options);
+    Owned<OrtSession> session(nullptr, nullptr);
+    request.services->progress("optimise", 0, 1);
+    if (const auto failure =
+            library.create_session(request.model->bytes, *session_options(library, request), session)) {
+      explain(*failure, library, *request.model);
+    }
+    request.services->progress("optimise", 1, 1);
+    return make_program(library, std::move(session), request);
+  }
+};
+
+}  // namespace
+}  // namespace hasten::ort
+
+extern "C" const hasten::Backend* hasten_backend(std::uint32_t version) {
+  static const hasten::ort::OnnxRuntimeBackend backend;
+  return version == hasten::backend_interface_version ? &backend : nullptr;
+}

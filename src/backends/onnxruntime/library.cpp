@@ -1,0 +1,87 @@
+#include "backends/onnxruntime/library.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+#include <mutex>
+
+#include "base/fail.h"
+#include "base/shared_library.h"
+#include "base/text.h"
+
+namespace hasten::ort {
+namespace {
+
+SharedLibrary open_file(const std::string& choice) {
+  try {
+    if (choice == "auto") return open_vendor_library("libonnxruntime.so.1");
+    const std::string path = std::filesystem::absolute(choice);
+    return SharedLibrary::open(std::span(&path, 1));
+  } catch (const Error& error) {
+    fail(error.code(), "{}. Install ONNX Runtime, and set onnxruntime.library to the path of its library",
+         error.what());
+  }
+}
+
+Library load(const std::string& choice) {
+  // Newer builds send telemetry unless this is set when they load. A user who set it keeps their value.
+  setenv("ORT_DISABLE_TELEMETRY", "1", 0);
+  const OrtApiBase& base = *open_file(choice).symbol<decltype(&OrtGetApiBase)>("OrtGetApiBase")();
+
+  // Release 1.N offers versions up to N. Asking for a later one would make it print a line of its own.
+  const std::string_view release = base.GetVersionString();
+  const auto numbers = split(release, '.');
+  const bool too_old = numbers.size() > 1 && numbers[0] == "1" && parse_count(numbers[1]) < ORT_API_VERSION;
+  const OrtApi* api = too_old ? nullptr : base.GetApi(ORT_API_VERSION);
+  if (api == nullptr) {
+    fail(ErrorCode::FailedInitialization, "ONNX Runtime {} is too old; install 1.{} or newer", release,
+         ORT_API_VERSION);
+  }
+
+  // Sessions have loggers of their own, and every failure comes back as a status.
+  Library library{*api};
+  library.check(api->CreateEnv(ORT_LOGGING_LEVEL_FATAL, "hasten", &library.env), ErrorCode::FailedInitialization);
+  library.check(api->DisableTelemetryEvents(library.env));
+  library.check(api->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &library.host_memory));
+  return library;
+}
+
+}  // namespace
+
+const Library& Library::open(const Options& options) {
+  static std::mutex mutex;
+  // Never destroyed: tensors that it allocated may be released at any point of the process's exit.
+  static auto& loaded = *new std::map<std::string, Library>;
+  const std::string choice = options.get("onnxruntime.library");
+  const std::scoped_lock lock(mutex);
+  if (!loaded.contains(choice)) loaded.emplace(choice, load(choice));
+  return loaded.at(choice);
+}
+
+std::optional<Failure> Library::failure_of(OrtStatus* status) const {
+  if (status == nullptr) return std::nullopt;
+  const Owned<OrtStatus> owned(status, api.ReleaseStatus);
+  std::string text = api.GetErrorMessage(status);
+  text.erase(text.find_last_not_of(" \n") + 1);
+  return Failure{api.GetErrorCode(status), text};
+}
+
+void Library::check(OrtStatus* status, ErrorCode code) const {
+  if (const auto failure = failure_of(status)) fail(code, "ONNX Runtime failed: {}", failure->text);
+}
+
+Owned<OrtSessionOptions> Library::make_session_options() const {
+  OrtSessionOptions* options = nullptr;
+  check(api.CreateSessionOptions(&options));
+  return {options, api.ReleaseSessionOptions};
+}
+
+std::optional<Failure> Library::create_session(std::span<const std::byte> model, const OrtSessionOptions& options,
+                                               Owned<OrtSession>& session) const {
+  OrtSession* created = nullptr;
+  OrtStatus* status = api.CreateSessionFromArray(env, model.data(), model.size(), &options, &created);
+  session = {created, api.ReleaseSession};
+  return failure_of(status);
+}
+
+}  // namespace hasten::ort
