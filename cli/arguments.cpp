@@ -1,0 +1,177 @@
+#include "arguments.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+#include <functional>
+
+#include "commands.h"
+#include "hasten/error.h"
+#include "terminal.h"
+
+namespace hasten::cli {
+namespace {
+
+using Handler = std::function<void(const std::string&)>;
+
+// An option that may be repeated. Its values are handled in the order in which they stand.
+void add_handled(CLI::App& app, const std::string& flag, const std::string& form, const std::string& help,
+                 const Handler& handle) {
+  app.add_option_function<std::string>(flag, handle, help)->type_name(form)->trigger_on_parse();
+}
+
+[[noreturn]] void wrong_form(std::string_view flag, std::string_view text, std::string_view form) {
+  throw CLI::ValidationError(fmt::format(R"({} cannot be "{}"; expected {})", flag, text, form));
+}
+
+// No sizes at all make a scalar.
+std::optional<Shape> parse_shape(std::string_view text) {
+  Shape shape;
+  for (const char* next = text.begin(); next != text.end();) {
+    if (!shape.empty() && *next++ != 'x') return std::nullopt;
+    const auto [stop, error] = std::from_chars(next, text.end(), shape.emplace_back());
+    if (error != std::errc() || shape.back() < 0) return std::nullopt;
+    next = stop;
+  }
+  return shape;
+}
+
+// An option NAME=VALUE, given at most once for each name. The name may itself hold "=".
+template <typename Value, typename Parse>
+void add_by_name(CLI::App& app, const std::string& flag, const std::string& form, const std::string& help,
+                 std::map<std::string, Value>& values, Parse parse) {
+  add_handled(app, flag, form, help, [=, &values](const std::string& text) {
+    const std::size_t equals = text.rfind('=');
+    const std::optional<Value> value = equals == std::string::npos ? std::nullopt : parse(text.substr(equals + 1));
+    if (!value) wrong_form(flag, text, form);
+    const std::string name = text.substr(0, equals);
+    if (!values.emplace(name, *value).second)
+      throw CLI::ValidationError(fmt::format(R"({} names "{}" twice)", flag, name));
+  });
+}
+
+std::string form_of(const OptionSpec& spec) {
+  switch (spec.type) {
+    case OptionType::Choice: return fmt::format("{{{}}}", spec.choices);
+    case OptionType::Count: return "N";
+    case OptionType::Device: return "{auto,cpu,cuda,cuda:N}";
+    case OptionType::Path: break;
+  }
+  return "PATH";
+}
+
+void add_engine_options(CLI::App& app, Options& options) {
+  std::string other_keys;
+  for (const OptionSpec& spec : Options::table()) {
+    const std::string key(spec.name);
+    if (key == "device" || key == "backend" || key == "precision" || key == "threads" || key == "cache") {
+      add_handled(app, "--" + key, form_of(spec), fmt::format("{} Default: {}.", spec.help, spec.default_value),
+                  [key, &options](const std::string& value) { options.set(key, value); });
+    } else {
+      other_keys += fmt::format("\n  {}={}\n      {} Default: {}.", key, form_of(spec), spec.help, spec.default_value);
+    }
+  }
+  add_handled(app, "--set", "KEY=VALUE", "Set any of the keys above or below.", [&options](const std::string& text) {
+    const std::size_t equals = text.find('=');
+    if (equals == std::string::npos) wrong_form("--set", text, "KEY=VALUE");
+    options.set(text.substr(0, equals), text.substr(equals + 1));
+  });
+  app.footer("Further keys for --set:" + other_keys);
+}
+
+// CLI11's own range checks let NaN through.
+CLI::Option* add_amount(CLI::App& app, const std::string& flag, const std::string& help,
+                        const std::function<void(double)>& store) {
+  const auto checked = [=](double value) {
+    if (!std::isfinite(value) || value < 0) wrong_form(flag, fmt::format("{}", value), "a number that is 0 or more");
+    store(value);
+  };
+  return app.add_option_function<double>(flag, checked, help)->type_name("X");
+}
+
+void add_model(CLI::App& app, Arguments& arguments) {
+  app.add_option_function<std::string>(
+         "MODEL", [&](const std::string& path) { arguments.model = path; }, "An ONNX file.")
+      ->type_name("")
+      ->required();
+}
+
+void add_inputs_and_outputs(CLI::App& app, Arguments& arguments) {
+  add_model(app, arguments);
+  add_by_name(
+      app, "--input", "NAME=FILE", "Read an input from a .npy or .pb file.", arguments.input_files,
+      [](const std::string& path) { return path.empty() ? std::nullopt : std::optional<std::filesystem::path>(path); });
+  add_by_name(app, "--shape", "NAME=1x3x224x224", "Fill an input of this shape with seeded values.",
+              arguments.input_shapes, parse_shape);
+  add_handled(app, "--output", "DIR", "Write output_0.npy, output_1.npy and so on into this folder.",
+              [&](const std::string& path) { arguments.output_folder = path; });
+}
+
+void add_check_options(CLI::App& app, Arguments& arguments) {
+  const auto store_folders = [&](const std::vector<std::string>& paths) {
+    arguments.case_folders.assign(paths.begin(), paths.end());
+  };
+  app.add_option_function<std::vector<std::string>>("CASE_FOLDER", store_folders,
+                                                    "Holds model.onnx and test_data_set_N.")
+      ->type_name("")
+      ->required();
+  Tolerance& tolerance = arguments.tolerance;
+  auto* rtol = add_amount(app, "--rtol", fmt::format("Relative tolerance of each float. Default: {}.", tolerance.rtol),
+                          [&](double value) { tolerance.rtol = value; });
+  auto* atol = add_amount(app, "--atol", fmt::format("Absolute tolerance of each float. Default: {}.", tolerance.atol),
+                          [&](double value) { tolerance.atol = value; });
+  add_amount(app, "--relative-l2", "Limit each float output's relative L2 error instead.",
+             [&](double value) { tolerance.relative_l2 = value; })
+      ->excludes(rtol)
+      ->excludes(atol);
+}
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+  const auto add = [&](const char* name, const char* help, ExitStatus (*command)(const Arguments&)) -> CLI::App& {
+    return *app.add_subcommand(name, help)->callback([&arguments, command] { arguments.command = command; });
+  };
+  CLI::App& run = add("run", "Run a model once, and show or save its outputs.", run_command);
+  CLI::App& bench = add("bench", "Time a model.", bench_command);
+  CLI::App& inspect = add("inspect", "Show a model's inputs, outputs and operators.", inspect_command);
+  CLI::App& check = add("check", "Run ONNX test cases, and compare with their expected outputs.", check_command);
+  CLI::App& backends = add("backends", "List the back ends, and why any cannot be used here.", backends_command);
+
+  add_inputs_and_outputs(run, arguments);
+  add_inputs_and_outputs(bench, arguments);
+  add_amount(bench, "--seconds", fmt::format("About how long to time for. Default: {}.", arguments.seconds),
+             [&](double value) { arguments.seconds = value; });
+  add_model(inspect, arguments);
+  add_check_options(check, arguments);
+  for (CLI::App* command : {&bench, &inspect, &check, &backends})
+    command->add_flag("--json", arguments.json, "Print JSON.");
+  for (CLI::App* command : {&run, &bench, &inspect, &check, &backends}) add_engine_options(*command, arguments.options);
+}
+
+}  // namespace
+
+std::variant<Arguments, ExitStatus> parse_arguments(int argc, const char* const* argv) {
+  Arguments arguments;
+  CLI::App app("Runs trained models fast, on GPUs and CPUs.", "hasten");
+  app.set_version_flag("--version", "hasten " HASTEN_VERSION);
+  app.require_subcommand(0, 1);
+  add_commands(app, arguments);
+  try {
+    app.parse(argc, argv);
+    if (arguments.command != nullptr) return arguments;
+    print_message(app.help());
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitStatus::Success;
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    print_error(
+        fmt::format("{} (see hasten {}--help)", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " "));
+  } catch (const Error& error) {
+    print_error(error.what());
+  }
+  return ExitStatus::WrongCall;
+}
+
+}  // namespace hasten::cli

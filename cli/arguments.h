@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compare.h"
+#include "hasten/options.h"
+#include "hasten/types.h"
+
+namespace hasten::cli {
+
+enum class ExitStatus { Success = 0, Failure = 1, WrongCall = 2 };
+
+// A well-formed command line.
+struct Arguments {
+  ExitStatus (*command)(const Arguments&) = nullptr;
+  Options options;
+  bool json = false;
+
+  std::filesystem::path model;
+  std::map<std::string, std::filesystem::path> input_files;
+  std::map<std::string, Shape> input_shapes;
+  std::optional<std::filesystem::path> output_folder;
+  double seconds = 0.3;
+
+  std::vector<std::filesystem::path> case_folders;
+  Tolerance tolerance;
+};
+
+// Gives a status if there is nothing to run, after it has printed the help or the fault.
+std::variant<Arguments, ExitStatus> parse_arguments(int argc, const char* const* argv);
+
+}  // namespace hasten::cli

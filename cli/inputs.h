@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "arguments.h"
+#include "hasten/model.h"
+#include "hasten/tensor.h"
+
+namespace hasten::cli {
+
+struct Inputs {
+  // On the host, in the model's order.
+  std::vector<Tensor> tensors;
+  // One line for each input that was made up. Printed once the run has worked, so that a failure is one message.
+  std::vector<std::string> notes;
+};
+
+// Reads the inputs that have files, and makes up those whose shape is given or fixed.
+Inputs gather_inputs(const Model& model, const Arguments& arguments);
+
+}  // namespace hasten::cli

@@ -1,0 +1,35 @@
+#include "json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "terminal.h"
+
+namespace hasten::cli {
+namespace {
+
+using nlohmann::ordered_json;
+
+struct Convert {
+  ordered_json operator()(const auto& scalar) const { return scalar; }
+
+  ordered_json operator()(const Json::List& list) const {
+    ordered_json result = ordered_json::array();
+    for (const Json& item : list) result.push_back(std::visit(*this, item.value));
+    return result;
+  }
+
+  ordered_json operator()(const Json::Object& object) const {
+    ordered_json result = ordered_json::object();
+    for (const auto& [key, item] : object) result[key] = std::visit(*this, item.value);
+    return result;
+  }
+};
+
+}  // namespace
+
+void print_json(const Json& json) {
+  constexpr bool only_ascii = true;
+  print_result(std::visit(Convert(), json.value).dump(-1, ' ', only_ascii, ordered_json::error_handler_t::replace));
+}
+
+}  // namespace hasten::cli
