@@ -86,6 +86,9 @@ struct Model {
   // Versions by domain. The default domain is "".
   std::map<std::string, std::int64_t> opsets;
   Graph graph;
+
+  // 0 if the model does not use the default domain.
+  std::int64_t default_opset() const { return opsets.contains("") ? opsets.at("") : 0; }
 };
 
 // Reads a model in place. Refuses anything else, saying what it seems to be.

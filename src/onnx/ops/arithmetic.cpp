@@ -1,0 +1,155 @@
+// Elementwise arithmetic, comparisons, logic and casts.
+#include "onnx/ops/support.h"
+
+namespace hasten::onnx {
+namespace {
+
+template <Op Primitive>
+Value binary_operator(const OnnxNode& node) {
+  return binary(Primitive, node.input(0), node.input(1));
+}
+
+template <Op Primitive>
+Value reversed_operator(const OnnxNode& node) {
+  return binary(Primitive, node.input(1), node.input(0));
+}
+
+template <Op Primitive>
+Value variadic_operator(const OnnxNode& node) {
+  Value result = node.input(0);
+  for (const Value next : node.inputs().subspan(1)) result = binary(Primitive, result, next);
+  return result;
+}
+
+Value mean_of_inputs(const OnnxNode& node, Value total) {
+  for (const Value next : node.inputs().subspan(1)) total = total + widened(next);
+  return total / static_cast<double>(node.inputs().size());
+}
+
+Value power(const OnnxNode& node) {
+  const Value base = node.input(0);
+  const Value exponent = node.input(1);
+  if (base.type() == exponent.type() || (!is_float(base.type()) && !is_float(exponent.type()))) {
+    return binary(Op::Pow, base, cast(exponent, base.type()));
+  }
+  const Value wide = widened(base);
+  return cast(binary(Op::Pow, wide, cast(exponent, wide.type())), base.type());
+}
+
+Value modulo(const OnnxNode& node) {
+  const Value divisor = node.input(1);
+  const Value remainder = binary(Op::Rem, node.input(0), divisor);
+  if (node.flag("fmod")) return remainder;
+  const Value signs_differ = binary(Op::Xor, is_negative(remainder), is_negative(divisor));
+  return select(binary(Op::And, signs_differ, cast(remainder, DataType::Bool)), remainder + divisor, remainder);
+}
+
+Value bit_shift(const OnnxNode& node) {
+  const Value x = node.input(0);
+  if (lowest(x.type()) != 0) refuse("unsupported type {}; expected an unsigned integer", name_of(x.type()));
+  const Value factor = binary(Op::Pow, scalar_like(x, 2), node.input(1));
+  return node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? x * factor : x / factor;
+}
+
+Value is_inf(const OnnxNode& node) {
+  const auto detect = [&](std::string_view attribute, double value) {
+    const Value found = binary(Op::Equal, node.input(0), value);
+    return node.flag(attribute, true) ? found : binary(Op::And, found, 0.0);
+  };
+  return binary(Op::Or, detect("detect_negative", -infinity), detect("detect_positive", infinity));
+}
+
+Value clip(const OnnxNode& node) {
+  Value x = node.input(0);
+  if (node.has("min")) x = binary(Op::Max, x, node.real("min"));
+  if (node.has("max")) x = binary(Op::Min, x, node.real("max"));
+  if (node.has_input(1)) x = binary(Op::Max, x, reshape(node.input(1), {}));
+  if (node.has_input(2)) x = binary(Op::Min, x, reshape(node.input(2), {}));
+  return x;
+}
+
+Value where(const OnnxNode& node) { return select(node.input(0), node.input(1), node.input(2)); }
+
+// "saturate" and "round_mode" bear only on 8-bit floats, which are refused.
+Value cast_to(const OnnxNode& node) { return cast(node.input(0), node.data_type("to")); }
+
+Value cast_like(const OnnxNode& node) { return cast(node.input(0), node.input(1).type()); }
+
+Value reciprocal(const OnnxNode& node) { return 1.0 / node.input(0); }
+
+Value erf(const OnnxNode& node) {
+  const Value x = node.input(0);
+  return cast(unary(Op::Erf, is_float(x.type()) ? x : widened(x)), x.type());
+}
+
+Value tan(const OnnxNode&, Value x) { return unary(Op::Sin, x) / unary(Op::Cos, x); }
+
+// These formulas cancel near 0 or overflow early, so they need more precision and range than their results have.
+template <Value (*Formula)(Value)>
+Value in_double(const OnnxNode& node) {
+  return cast(Formula(cast(node.input(0), DataType::F64)), node.input(0).type());
+}
+
+Value cosh(Value x) { return (exp(x) + exp(-x)) * 0.5; }
+Value sinh(Value x) { return tanh(x) * cosh(x); }
+Value acosh(Value x) { return log(x + sqrt(x - 1.0) * sqrt(x + 1.0)); }
+Value asinh(Value x) { return unary(Op::Sign, x) * log(abs(x) + sqrt(x * x + 1.0)); }
+Value atanh(Value x) { return log((x + 1.0) / (1.0 - x)) * 0.5; }
+
+constexpr Operator rows[] = {
+    {"Abs", 6, unary_operator<Op::Abs>},
+    {"Acosh", 9, in_double<acosh>},
+    {"Add", 7, binary_operator<Op::Add>},
+    {"And", 7, binary_operator<Op::And>},
+    {"Asinh", 9, in_double<asinh>},
+    {"Atanh", 9, in_double<atanh>},
+    {"BitShift", 11, bit_shift, "direction"},
+    {"BitwiseAnd", 18, binary_operator<Op::And>},
+    {"BitwiseNot", 18, unary_operator<Op::Not>},
+    {"BitwiseOr", 18, binary_operator<Op::Or>},
+    {"BitwiseXor", 18, binary_operator<Op::Xor>},
+    {"Cast", 6, cast_to, "round_mode saturate to"},
+    {"CastLike", 15, cast_like, "round_mode saturate"},
+    {"Ceil", 6, unary_operator<Op::Ceil>},
+    {"Clip", 6, clip, "max min"},
+    {"Cos", 7, unary_operator<Op::Cos>},
+    {"Cosh", 9, in_double<cosh>},
+    {"Div", 7, binary_operator<Op::Div>},
+    {"Equal", 7, binary_operator<Op::Equal>},
+    {"Erf", 9, erf},
+    {"Exp", 6, unary_operator<Op::Exp>},
+    {"Floor", 6, unary_operator<Op::Floor>},
+    {"Greater", 7, reversed_operator<Op::Less>},
+    {"GreaterOrEqual", 12, reversed_operator<Op::LessEqual>},
+    {"IsInf", 10, is_inf, "detect_negative detect_positive"},
+    {"IsNaN", 9, unary_operator<Op::IsNan>},
+    {"Less", 7, binary_operator<Op::Less>},
+    {"LessOrEqual", 12, binary_operator<Op::LessEqual>},
+    {"Log", 6, unary_operator<Op::Log>},
+    {"Max", 6, variadic_operator<Op::Max>},
+    {"Mean", 6, rounded_once<mean_of_inputs>},
+    {"Min", 6, variadic_operator<Op::Min>},
+    {"Mod", 10, modulo, "fmod"},
+    {"Mul", 7, binary_operator<Op::Mul>},
+    {"Neg", 6, unary_operator<Op::Neg>},
+    {"Not", 1, unary_operator<Op::Not>},
+    {"Or", 7, binary_operator<Op::Or>},
+    {"Pow", 7, power},
+    {"Reciprocal", 6, reciprocal},
+    {"Round", 11, unary_operator<Op::Round>},
+    {"Sign", 9, unary_operator<Op::Sign>},
+    {"Sin", 7, unary_operator<Op::Sin>},
+    {"Sinh", 9, in_double<sinh>},
+    {"Sqrt", 6, unary_operator<Op::Sqrt>},
+    {"Sub", 7, binary_operator<Op::Sub>},
+    {"Sum", 6, variadic_operator<Op::Add>},
+    {"Tan", 7, rounded_once<tan>},
+    {"Where", 9, where},
+    {"Xor", 7, binary_operator<Op::Xor>},
+};
+
+}  // namespace
+
+std::span<const Operator> arithmetic_operators() { return rows; }
+
+}  // namespace hasten::onnx

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <limits>
+
+#include "base/fail.h"
+#include "onnx/operators.h"
+
+// What the operators share, beyond ir/value.h.
+namespace hasten::onnx {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// Axes and sizes.
+
+// The axis counted from the front. Refuses one that is out of range.
+std::int64_t axis_index(std::int64_t axis, std::int64_t rank);
+// Also refuses repeats.
+Ints axis_indices(Ints axes, std::int64_t rank);
+// `first`, `first + 1` and so on, short of `end`.
+Ints sequence(std::int64_t first, std::int64_t end);
+// The sizes of axes `first` to `end - 1`.
+Shape sizes(Value x, std::int64_t first, std::int64_t end);
+Ints joined(Ints first, const Ints& second);
+// For a positive `divisor`.
+std::int64_t ceil_div(std::int64_t dividend, std::int64_t divisor);
+// Refuses a remainder, and a `divisor` that is not positive.
+std::int64_t exact_div(std::int64_t size, std::int64_t divisor, std::string_view divisor_name);
+// How many of `start`, `start + step` and so on come before `end`.
+std::int64_t steps_between(std::int64_t start, std::int64_t end, std::int64_t step);
+Value require_rank(Value x, std::int64_t rank);
+Value require_min_rank(Value x, std::int64_t rank);
+void require_length(const Ints& list, std::int64_t length, std::string_view name);
+
+// Layout.
+
+// Puts the `replacement` sizes in place of axes `first` to `end - 1`.
+Value reshape_axes(Value x, std::int64_t first, std::int64_t end, const Shape& replacement);
+Value merge_axes(Value x, std::int64_t first, std::int64_t end);
+Value insert_axis(Value x, std::int64_t axis);
+// Drops axes of size 1.
+Value drop_axes(Value x, const Ints& axes);
+Value move_axis(Value x, std::int64_t from, std::int64_t to);
+// Takes `count` elements along one axis.
+Value slice_steps(Value x, std::int64_t axis, std::int64_t start, std::int64_t step, std::int64_t count);
+Value flip(Value x, std::int64_t axis);
+Value pad_axis(Value x, std::int64_t axis, std::int64_t before, std::int64_t after, double fill);
+// Gives each element `times` times in a row.
+Value repeat_elements(Value x, std::int64_t axis, std::int64_t times);
+// Lays the elements of `x` along one axis of a tensor whose other sizes are 1.
+Value along_axis(Value x, std::int64_t axis, std::int64_t rank);
+// Each element's index along an axis of `x`, in a shape that broadcasts to that of `x`.
+Value positions(Value x, std::int64_t axis);
+// From [N, C, spatial...] to [N, spatial..., C], and back.
+inline Value channels_last(Value x) { return move_axis(require_min_rank(x, 3), 1, -1); }
+inline Value channels_first(Value x) { return move_axis(x, -1, 1); }
+
+// Elements.
+
+inline Value scalar_like(Value x, double value) { return ir::scalar(*x.graph, x.type(), value); }
+// Exact where a double is not.
+Value int_scalar(ir::Graph& graph, std::int64_t value);
+inline Value operator-(Value x) { return unary(Op::Neg, x); }
+inline Value operator-(double a, Value b) { return scalar_like(b, a) - b; }
+inline Value operator/(double a, Value b) { return scalar_like(b, a) / b; }
+inline Value abs(Value x) { return unary(Op::Abs, x); }
+inline Value exp(Value x) { return unary(Op::Exp, x); }
+inline Value log(Value x) { return unary(Op::Log, x); }
+inline Value sqrt(Value x) { return unary(Op::Sqrt, x); }
+inline Value tanh(Value x) { return unary(Op::Tanh, x); }
+inline Value less(Value a, Value b) { return binary(Op::Less, a, b); }
+inline Value less_equal(Value a, Value b) { return binary(Op::LessEqual, a, b); }
+inline Value equal(Value a, Value b) { return binary(Op::Equal, a, b); }
+inline Value is_negative(Value x) { return binary(Op::Less, x, 0.0); }
+inline Value clamp(Value x, double low, double high) { return binary(Op::Min, binary(Op::Max, x, low), high); }
+// The least value of a float, or of an integer of up to 32 bits.
+double lowest(DataType type);
+// Rounds a float to the nearest value of an integer type of up to 32 bits.
+Value saturate(Value x, DataType type);
+
+// `x` in the type in which a formula of several steps is worked out: f32 for narrower floats, and f64 for integers.
+Value widened(Value x);
+// An operator that applies `Formula` to its widened input 0, and so rounds to the input's type only once.
+template <Value (*Formula)(const OnnxNode&, Value)>
+Value rounded_once(const OnnxNode& node) {
+  return cast(Formula(node, widened(node.input(0))), node.input(0).type());
+}
+// An operator that is one primitive.
+template <Op Primitive>
+Value unary_operator(const OnnxNode& node) {
+  return unary(Primitive, node.input(0));
+}
+
+// Reductions, which keep their axes.
+
+inline Value sum(Value x, Ints axes) { return reduce(Op::ReduceSum, x, std::move(axes)); }
+// Where `x` is `extreme`, its least or greatest value, which is NaN if any element is.
+Value attains(Value x, Value extreme);
+// The index of the first or the last element that attains ReduceMin or ReduceMax.
+Value arg_extreme(Op op, Value x, std::int64_t axis, bool last);
+// The p-th root of `total` applied to the p-th powers of the magnitudes.
+Value p_norm(Value x, std::int64_t p, const std::function<Value(Value)>& total);
+
+// Products, which the quantised operators share.
+
+// As NumPy's matmul: either operand may be a vector.
+Value matrix_product(Value a, Value b);
+// What Conv does with the node's attributes, on channels-first operands.
+Value convolve(const OnnxNode& node, Value x, Value weights, std::optional<Value> bias);
+inline constexpr std::string_view convolution_attributes = "auto_pad dilations group kernel_shape pads strides";
+
+}  // namespace hasten::onnx
