@@ -28,9 +28,15 @@ class PlanCache {
   // Copies an input of the call to the host.
   using ReadInput = std::function<Array(const Tensor& input, const Call& call)>;
 
-  PlanCache(std::shared_ptr<const onnx::Model> model, MakePlan make_plan, ReadInput read_input);
+  // Holds the sequence lengths that a text model commonly meets.
+  static constexpr std::size_t default_capacity = 256;
+
+  // Refuses a model that the tracer cannot take. `make_plan` may be running for several shapes at once.
+  PlanCache(std::shared_ptr<const onnx::Model> model, MakePlan make_plan, ReadInput read_input,
+            std::size_t capacity = default_capacity);
   ~PlanCache();
 
+  // Threads that need the same new plan wait for one of them to make it. No other call waits.
   std::shared_ptr<Plan> plan_for(const Call& call);
 
  private:

@@ -13,7 +13,7 @@ namespace {
 constexpr auto entries = std::to_array<BackendEntry>({
     {"cuda", Device::Kind::Cuda},
     {"onnxruntime", Device::Kind::Cpu},
-    {"reference", Device::Kind::Cpu},
+    {"reference", Device::Kind::Cpu, reference_backend},
 });
 
 const Backend& load_module(std::string_view name) {
