@@ -1,0 +1,27 @@
+"""The models in tests/cases, each built around a fault that other runtimes have had. Its README gives the tolerances."""
+
+from pathlib import Path
+
+import pytest
+
+FOLDERS = sorted(path.parent for path in Path(__file__).resolve().parents[1].glob("cases/*/model.onnx"))
+FP16_FOLDERS = [folder for folder in FOLDERS if folder.name.startswith("fp16_")]
+FP16_TOLERANCE = ["--relative-l2", "1e-2"]
+
+
+@pytest.fixture(scope="module")
+def reports(check):
+    return check([folder for folder in FOLDERS if folder not in FP16_FOLDERS]) | check(FP16_FOLDERS, *FP16_TOLERANCE)
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_case(folder, reports):
+    assert reports[folder.name]["status"] == "pass", reports[folder.name]["reason"]
+
+
+@pytest.mark.parametrize("folder", FP16_FOLDERS, ids=lambda folder: folder.name)
+def test_case_in_fp16(folder, check, request):
+    if request.config.getoption("--backend") == "reference":
+        pytest.skip("the reference back end has no fp16; pass --backend cuda")
+    [report] = check([folder], *FP16_TOLERANCE, "--precision", "fp16").values()
+    assert report["status"] == "pass", report["reason"]

@@ -1,0 +1,245 @@
+"""Seeded one-node models with random shapes, types, opsets and attributes, against ONNX Runtime or NumPy."""
+
+import random
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import helper, numpy_helper
+
+TRIALS = 40
+NUMBERS = "float32 float64 float16 int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()  # noqa: SIM905
+GENERATORS = []
+
+
+def generator(function):
+    GENERATORS.append(function)
+    return function
+
+
+class Draw(random.Random):
+    def ints(self, count, least, most):
+        return [self.randint(least, most) for _ in range(count)]
+
+    def array(self, shape, dtype="float32"):
+        """Small values with ties among them, whose sums and products are exact in every type."""
+        least = 0 if np.dtype(dtype).kind == "u" else -4
+        return np.array(self.ints(int(np.prod(shape)), least, 4)).reshape(shape).astype(dtype)
+
+    def axes(self, rank, count=None):
+        chosen = self.sample(range(rank), count or self.randint(1, rank))
+        return [axis - rank * self.randint(0, 1) for axis in chosen]
+
+    def window(self, rank, dilated=True):
+        kernel = self.ints(rank, 1, 3)
+        attributes = {"kernel_shape": kernel, "strides": self.ints(rank, 1, 3)}
+        if self.random() < 0.3:
+            # ONNX Runtime does not pad dilated windows by itself, and shifts windows that are smaller than a stride.
+            strides = list(map(min, attributes["strides"], kernel))
+            return attributes | {"auto_pad": self.choice(["VALID", "SAME_UPPER", "SAME_LOWER"]), "strides": strides}
+        attributes["pads"] = [self.randrange(size) for size in kernel * 2]
+        return attributes | ({"dilations": self.ints(rank, 1, 2)} if dilated else {})
+
+
+def indices(values):
+    return np.array(values, np.int64)
+
+
+def case(op_type, opset, inputs, outputs=1, expected=None, **attributes):
+    """A model, its inputs and its outputs. With nothing `expected`, ONNX Runtime gives the outputs."""
+    names = ["" if value is None else f"in{index}" for index, value in enumerate(inputs)]
+    feed = {name: np.asarray(value) for name, value in zip(names, inputs, strict=True) if name}
+    node = helper.make_node(op_type, names, [f"out{index}" for index in range(outputs)], **attributes)
+    declared = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
+        for name, value in feed.items()
+    ]
+    graph = helper.make_graph([node], op_type, declared, [helper.make_empty_tensor_value_info(n) for n in node.output])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    if expected is None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
+    for output, value in zip(model.graph.output, expected, strict=True):
+        output.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(value.dtype)
+    return model, feed.values(), expected
+
+
+@generator
+def conv(draw):
+    rank, groups, depth, filters = draw.ints(4, 1, 3)
+    window = draw.window(rank)
+    x = draw.array([2, groups * depth, *draw.ints(rank, 5, 7)])
+    weights = draw.array([groups * filters, depth, *window["kernel_shape"]])
+    bias = draw.choice([None, draw.array([groups * filters])])
+    return case("Conv", draw.choice([7, 11, 22]), [x, weights, bias], group=groups, **window)
+
+
+@generator
+def conv_transpose(draw):
+    rank, groups, depth, filters = draw.ints(4, 1, 3)
+    window = draw.window(rank)
+    if "pads" in window:
+        window["output_padding"] = [draw.randrange(stride) for stride in window["strides"]]
+    x = draw.array([2, groups * depth, *draw.ints(rank, 3, 4)])
+    weights = draw.array([groups * depth, filters, *window["kernel_shape"]])
+    return case("ConvTranspose", 11, [x, weights, draw.array([groups * filters])], group=groups, **window)
+
+
+@generator
+def max_pool(draw):
+    rank = draw.randint(1, 3)
+    x = draw.array([2, 3, *draw.ints(rank, 5, 7)], draw.choice(["float32", "float64", "int8", "uint8"]))
+    return case(
+        "MaxPool", 22, [x], 2, ceil_mode=draw.randint(0, 1), storage_order=draw.randint(0, 1), **draw.window(rank)
+    )
+
+
+@generator
+def average_pool(draw):
+    rank = draw.randint(1, 3)
+    x = draw.array([2, 3, *draw.ints(rank, 5, 7)])
+    flags = {"ceil_mode": draw.randint(0, 1), "count_include_pad": draw.randint(0, 1)}
+    return case("AveragePool", 22, [x], **flags, **draw.window(rank))
+
+
+@generator
+def slices(draw):
+    x = draw.array(draw.ints(3, 1, 5), draw.choice(NUMBERS))
+    axes = draw.axes(3)
+    starts, ends = ([draw.choice([-(2**63), 2**62, *range(-6, 7)]) for _ in axes] for _ in range(2))
+    if draw.random() < 0.3:
+        return case("Slice", 9, [x], starts=starts, ends=ends, axes=[axis % 3 for axis in axes])
+    steps = [draw.choice([-3, -2, -1, 1, 2, 3]) for _ in axes]
+    return case("Slice", 13, [x, *map(indices, [starts, ends, axes, steps])])
+
+
+@generator
+def pad(draw):
+    x = draw.array(draw.ints(3, 3, 5), draw.choice(NUMBERS))
+    mode = draw.choice(["constant", "reflect", "edge", "wrap"])
+    amounts = np.reshape(draw.ints(6, -1, 7), (2, 3))
+    cropped = x[tuple(slice(-min(a, 0), size + min(b, 0)) for a, b, size in zip(*amounts, x.shape, strict=True))]
+    return case(
+        "Pad", 19, [x, indices(amounts.ravel())], mode=mode, expected=[np.pad(cropped, amounts.T.clip(0), mode)]
+    )
+
+
+@generator
+def reduce(draw):
+    op_type = "Reduce" + draw.choice(["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"])
+    x = draw.array(draw.ints(3, 1, 2), "float32" if "Log" in op_type else draw.choice(["float32", "int32"]))
+    axes, keepdims = draw.axes(3), draw.randint(0, 1)
+    if draw.random() < 0.5:
+        return case(op_type, 11, [x], axes=axes, keepdims=keepdims)
+    return case(op_type, 18, [x, draw.choice([None, indices(axes)])], keepdims=keepdims)
+
+
+@generator
+def softmax(draw):
+    op_type = draw.choice(["Softmax", "LogSoftmax", "Hardmax"])
+    return case(op_type, draw.choice([11, 13]), [draw.array(draw.ints(3, 1, 4))], axis=draw.randint(-3, 2))
+
+
+@generator
+def gather_elements(draw):
+    x, axis = draw.array(draw.ints(3, 1, 4), draw.choice(NUMBERS)), draw.randint(-3, 2)
+    shape = [draw.randint(1, size) for size in x.shape]
+    shape[axis] = draw.randint(1, 5)
+    picks = np.reshape(draw.ints(np.prod(shape), -x.shape[axis], x.shape[axis] - 1), shape)
+    return case("GatherElements", 13, [x, picks.astype(draw.choice(["int32", "int64"]))], axis=axis)
+
+
+@generator
+def gather_nd(draw):
+    x, batch, depth = draw.array(draw.ints(4, 2, 3)), draw.randint(0, 2), draw.randint(1, 2)
+    shape = [*x.shape[:batch], *draw.ints(draw.randint(0, 2), 1, 3), depth]
+    return case("GatherND", 13, [x, indices(draw.ints(np.prod(shape), -2, 1)).reshape(shape)], batch_dims=batch)
+
+
+@generator
+def resize(draw):
+    x = draw.array([1, 2, *draw.ints(2, 4, 7)])
+    scales = np.array([1, 1, *draw.choices([0.5, 1, 1.5, 2, 3], k=2)], np.float32)
+    if draw.random() < 0.3:
+        op_type, opset = draw.choice([("Resize", 10), ("Upsample", 9)])
+        return case(op_type, opset, [x, scales.clip(1 if opset == 9 else 0)], mode=draw.choice(["nearest", "linear"]))
+    attributes = {
+        "mode": draw.choice(["nearest", "linear", "cubic"]),
+        "nearest_mode": draw.choice(["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]),
+        "coordinate_transformation_mode": draw.choice(
+            ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
+        ),
+    }
+    return case("Resize", 19, [x, None, None, indices([1, 2, *draw.choices([2, 4, 8, 16], k=2)])], **attributes)
+
+
+@generator
+def einsum(draw):
+    size = dict(zip("abcD", draw.ints(4, 2, 3), strict=True))
+    terms = ["".join(draw.choices("abcD", k=draw.randint(1, 3))) for _ in range(draw.randint(1, 3))]
+    operands = [draw.array([*draw.choice([[], [2], [3, 1]]), *(size[label] for label in term)]) for term in terms]
+    used = sorted(set("".join(terms)))
+    result = draw.choice(["", "->..." + "".join(draw.sample(used, draw.randint(0, len(used))))])
+    equation = ",".join("..." + term for term in terms) + result
+    return case("Einsum", 12, operands, equation=equation, expected=[np.einsum(equation, *operands)])
+
+
+@generator
+def mat_mul(draw):
+    dtype = draw.choice(["float32", "float64", "float16", "int32", "int64", "uint32", "uint64"])
+    a = draw.array(draw.choice([[3], [2, 3], [0, 3], [2, 4, 3], [3, 1, 4, 3]]), dtype)
+    b = draw.array(draw.choice([[3], [3, 5], [1, 3, 5], [2, 3, 1]]), dtype)
+    return case("MatMul", 13, [a, b], expected=[a @ b])
+
+
+@generator
+def arithmetic(draw):
+    meanings = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Mod": np.mod, "Max": np.maximum}
+    meanings |= {"Min": np.minimum, "Equal": np.equal, "GreaterOrEqual": np.greater_equal}
+    op_type = draw.choice(list(meanings))
+    dtype = draw.choice(NUMBERS[3:] if op_type == "Mod" else NUMBERS)
+    a, b = draw.array([3, 1, 4], dtype), draw.array([5, 1], dtype) * 2 + 1
+    return case(op_type, 16, [a, b], expected=[meanings[op_type](a, b)])
+
+
+@generator
+def cumulative_sum(draw):
+    x = draw.array(draw.ints(2, 1, 9), draw.choice(["float32", "int64"]))
+    return case(
+        "CumSum", 14, [x, indices(draw.randint(-2, 1))], exclusive=draw.randint(0, 1), reverse=draw.randint(0, 1)
+    )
+
+
+def write_case(folder, model, inputs, outputs):
+    data = folder / "test_data_set_0"
+    data.mkdir(parents=True)
+    onnx.save(model, folder / "model.onnx")
+    for role, values in [("input", inputs), ("output", outputs)]:
+        for index, value in enumerate(values):
+            onnx.save_tensor(numpy_helper.from_array(np.asarray(value)), data / f"{role}_{index}.pb")
+    return folder
+
+
+@pytest.mark.parametrize("generate", GENERATORS, ids=lambda generate: generate.__name__)
+def test_generated(generate, check, tmp_path):
+    folders = [write_case(tmp_path / str(seed), *generate(Draw(seed))) for seed in range(TRIALS)]
+    faults = [
+        f"seed {seed}: {report['reason']}\n{onnx.printer.to_text(onnx.load(tmp_path / seed / 'model.onnx').graph)}"
+        for seed, report in check(folders).items()
+        if report["status"] != "pass"
+    ]
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("picks", [[[3, 0]], [[0, -4]]])
+@pytest.mark.parametrize("op_type", ["GatherElements", "GatherND"])
+def test_an_index_cannot_reach_into_the_next_row(op_type, picks, check, tmp_path):
+    x = np.zeros((3, 3), np.float32)
+    shape = (1, 2) if op_type == "GatherElements" else (1,)
+    attributes = {"axis": 1} if op_type == "GatherElements" else {}
+    made = case(op_type, 13, [x, indices(picks)], expected=[np.zeros(shape, np.float32)], **attributes)
+    [report] = check([write_case(tmp_path, *made)]).values()
+    assert "out of range" in report["reason"]
