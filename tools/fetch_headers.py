@@ -4,6 +4,7 @@ The makers' wheels either hold no headers, or hold them beside hundreds of megab
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -24,3 +25,5 @@ async def fetch(folder: Path, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(fetch(Path(sys.argv[1]).resolve(), sys.argv[2:]))
+    # rattler's threads can call into an interpreter that is shutting down, which crashes it. So skip the shutdown.
+    os._exit(0)
