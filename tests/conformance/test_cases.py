@@ -1,4 +1,4 @@
-"""The models in tests/cases, each built around a fault that other runtimes have had. Its README gives the tolerances."""
+"""The models in tests/cases, each built around a fault that other runtimes have had."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import pytest
 
 FOLDERS = sorted(path.parent for path in Path(__file__).resolve().parents[1].glob("cases/*/model.onnx"))
 FP16_FOLDERS = [folder for folder in FOLDERS if folder.name.startswith("fp16_")]
+# These cases are hard on rounding by design, so this is their tolerance at either precision.
 FP16_TOLERANCE = ["--relative-l2", "1e-2"]
 
 

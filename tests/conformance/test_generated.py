@@ -243,3 +243,12 @@ def test_an_index_cannot_reach_into_the_next_row(op_type, picks, check, tmp_path
     made = case(op_type, 13, [x, indices(picks)], expected=[np.zeros(shape, np.float32)], **attributes)
     [report] = check([write_case(tmp_path, *made)]).values()
     assert "out of range" in report["reason"]
+
+
+def test_attention_gives_zeros_for_a_hidden_row_but_keeps_a_nan(check, tmp_path):
+    q = np.array([1, 1, np.nan], np.float32).reshape(1, 1, 3, 1)
+    k, v = np.ones((1, 1, 2, 1), np.float32), np.array([2, 4], np.float32).reshape(1, 1, 2, 1)
+    mask = np.array([[True, True], [False, False], [True, False]])
+    expected = np.array([3, 0, np.nan], np.float32).reshape(q.shape)
+    [report] = check([write_case(tmp_path, *case("Attention", 23, [q, k, v, mask], expected=[expected]))]).values()
+    assert report["status"] == "pass", report["reason"]

@@ -65,15 +65,16 @@ Values scaled_attention(const OnnxNode& node) {
   const std::optional<Value> bias = attention_bias(node, scores);
   const Value masked = bias ? capped + broadcast(*bias, scores.shape()) : capped;
   const bool doubles = node.data_type("softmax_precision", DataType::F32) == DataType::F64;
-  Value weights = softmax(doubles ? cast(masked, DataType::F64) : masked);
-  // A query that may see no key gives zeros.
-  if (node.has_input(3) || node.has_input(6)) {
-    weights = select(unary(Op::IsNan, weights), scalar_like(weights, 0), weights);
-  }
+  const Value weights = softmax(doubles ? cast(masked, DataType::F64) : masked);
+  // A query that may see no key gives zeros, where softmax gives NaN. Causality alone never hides every key.
+  const auto zero_if_blind = [&](Value rows) {
+    if (!node.has_input(3) && !node.has_input(6)) return rows;
+    return select(binary(Op::Equal, reduce(Op::ReduceMax, *bias, {-1}), -infinity), scalar_like(rows, 0), rows);
+  };
   const Value values = for_each_query_head(v);
-  const Value y = cast(matmul(cast(weights, values.type()), values), q.type());
+  const Value y = cast(zero_if_blind(matmul(cast(weights, values.type()), values)), q.type());
 
-  const std::array stages{scores, capped, masked, weights};
+  const std::array stages{scores, capped, masked, zero_if_blind(weights)};
   const std::int64_t stage = node.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages)) refuse("unsupported qk_matmul_output_mode {}", stage);
   return {join_heads(node, y), k, v, cast(stages[stage], q.type())};
