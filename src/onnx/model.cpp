@@ -98,7 +98,8 @@ Model read_model(std::span<const std::byte> bytes, std::shared_ptr<const void> o
 Array read_tensor(std::span<const std::byte> bytes) {
   StoredTensor tensor;
   try {
-    tensor = TensorReader(nullptr, {}).read(Message(as_text(bytes).data(), bytes.size()));
+    const std::string_view text = as_text(bytes);
+    tensor = TensorReader(nullptr, {}).read(Message(text.data(), text.size()));
   } catch (const protozero::exception&) {
     refuse("not an ONNX tensor, or one that is damaged or cut short");
   }

@@ -36,6 +36,7 @@ Array evaluate_with_inputs(Value x, const InputReader& read_input) {
     for (const ir::NodeId operand : graph[id].operands) needed[operand] = true;
   }
   std::vector<Array> inputs;
+  inputs.reserve(graph.inputs.size());
   for (const ir::NodeId id : graph.inputs) {
     inputs.push_back(needed[id] ? read_input(inputs.size()) : Array{graph[id].type, graph[id].shape});
   }

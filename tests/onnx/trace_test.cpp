@@ -7,6 +7,7 @@
 
 #include "onnx/coverage.h"
 #include "onnx/proto.h"
+#include "passes/passes.h"
 #include "support/graphs.h"
 
 namespace hasten::test::proto {
@@ -56,6 +57,14 @@ TEST(Tracer, LargeWeightsAreKnownByTheirPlace) {
     EXPECT_NE(first.outputs[i], first.outputs[(i + 1) % 3]);
     EXPECT_EQ(first[first.outputs[i]].fingerprint, second[second.outputs[i]].fingerprint);
   }
+}
+
+TEST(Tracer, ThePassesFindTheAttentionOperator) {
+  const std::string graph = input("q") + input("k") + input("v") + input("mask", boolean) +
+                            node("Attention", {"q", "k", "v", "mask"}, {"y"}, int_attribute("is_causal", 1));
+  const std::string text = to_text(
+      passes::optimize(trace(model(graph + output("y"), 23), {{2, 4, 5, 8}, {2, 2, 7, 8}, {2, 2, 7, 8}, {5, 7}})));
+  EXPECT_NE(text.find("= attention"), std::string::npos) << text;
 }
 
 TEST(Tracer, ErrorsNameTheNodeAndItsInputs) {
