@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <chrono>
+#include <ctime>
 #include <sstream>
 #include <thread>
 
@@ -69,6 +71,16 @@ TEST(Engine, AutoTakesTheFirstBackEndThatIsAvailable) {
   const std::vector<BackendStatus> statuses = list_backends();
   EXPECT_EQ(Engine::build(sum_and_difference()).backend(),
             std::ranges::find(statuses, true, &BackendStatus::available)->name);
+}
+
+TEST(Engine, AnIdleOneDoesNotSpin) {
+  if (const std::string reason = why_skip("onnxruntime"); !reason.empty()) GTEST_SKIP() << reason;
+  const Engine engine = Engine::build(sum_and_difference(), {{"backend", "onnxruntime"}, {"threads", "2"}});
+  const Tensor large = pairs(Floats(1 << 20));
+  engine.run({large, large});
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 500);
 }
 
 TEST(Engine, SummaryAndInfo) {
