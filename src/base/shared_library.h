@@ -40,5 +40,7 @@ SharedLibrary open_vendor_library(const std::string& file_name);
 // Declares a member that holds `function`, in a struct whose earlier member `library` is a SharedLibrary.
 // A vendor header's versioning macros apply to both the member's name and the symbol's.
 #define HASTEN_IMPORT(function) HASTEN_IMPORT_EXPANDED(function)
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define HASTEN_IMPORT_EXPANDED(function) \
   decltype(&::function) function = library.symbol<decltype(&::function)>(#function)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -72,7 +72,8 @@ void DiskCache::write(std::string_view key, std::string_view value) {
     return;
   }
   // Listing the folder is slow, so it happens once for each sixteenth of the limit that is written.
-  if ((bytes_since_eviction_ += checksum_size + value.size()) > limit_ / 16) {
+  bytes_since_eviction_ += checksum_size + value.size();
+  if (bytes_since_eviction_ > limit_ / 16) {
     bytes_since_eviction_ = 0;
     evict();
   }

@@ -6,6 +6,7 @@ BACKEND = ["--backend", "onnxruntime"]
 
 
 def test_a_zero_pad_is_not_folded_into_max_pool(cli):
+    """Left to itself, release 1.24 gets this wrong. 1.32 does not."""
     text = """pool (float[1,1,2] x) => (float[1,1,3] y) <int64[6] pads = {0, 0, 1, 0, 0, 1}> {
         padded = Pad(x, pads)
         y = MaxPool <kernel_shape = [2]> (padded)
