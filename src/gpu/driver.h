@@ -50,6 +50,7 @@ struct Driver {
   HASTEN_IMPORT(cuModuleLoadData);
   HASTEN_IMPORT(cuModuleUnload);
   HASTEN_IMPORT(cuModuleGetFunction);
+  HASTEN_IMPORT(cuFuncGetAttribute);
   HASTEN_IMPORT(cuFuncSetAttribute);
   HASTEN_IMPORT(cuLaunchKernelEx);
   HASTEN_IMPORT(cuGraphDestroy);

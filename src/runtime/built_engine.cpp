@@ -59,6 +59,10 @@ void compile(const BackendEntry& entry, BuiltEngine& engine) {
 
 }  // namespace
 
+std::shared_ptr<Services> make_services(const Resources& resources, const Options& options) {
+  return std::make_shared<EngineServices>(resources, options);
+}
+
 BuiltEngine::BuiltEngine(const Model& source, const Options& settings, const Resources& shared,
                          std::string_view backend_name)
     : model(source),
@@ -66,7 +70,7 @@ BuiltEngine::BuiltEngine(const Model& source, const Options& settings, const Res
       resources(shared),
       backend(backend_name),
       signature(source, shared.device()),
-      services(std::make_shared<EngineServices>(shared, settings)) {}
+      services(make_services(shared, settings)) {}
 
 BuiltEngine::~BuiltEngine() {
   const gpu::DeviceScope scope(resources.device());

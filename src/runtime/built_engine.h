@@ -32,6 +32,8 @@ struct BuiltEngine {
   std::string summary(std::string_view kind) const;
 };
 
+std::shared_ptr<Services> make_services(const Resources& resources, const Options& options);
+
 // Builds with the first candidate that takes the model.
 std::shared_ptr<const BuiltEngine> build_engine(const Model& model, const Options& options,
                                                 const std::optional<Resources>& resources, ProgressMonitor* monitor);

@@ -1,0 +1,12 @@
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cuh)
+add_custom_command(OUTPUT kernel_headers.cpp DEPENDS ${kernels} embed.cmake
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/kernels -DOUTPUT=kernel_headers.cpp
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
+
+# The tests link the compiler too, to plan and compile without a GPU.
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(cuda_compiler STATIC ${sources} kernel_headers.cpp)
+target_link_libraries(cuda_compiler PUBLIC hasten)
+
+hasten_add_backend(cuda backend.cpp)
+target_link_libraries(hasten_cuda PRIVATE cuda_compiler)

@@ -1,0 +1,109 @@
+#include "runtime/backend.h"
+
+#include "backends/cuda/run/compiler.h"
+#include "backends/cuda/run/executor.h"
+#include "backends/cuda/tune/stopwatch.h"
+#include "backends/cuda/tune/tuner.h"
+#include "base/fail.h"
+#include "base/memory.h"
+#include "hasten/options.h"
+
+namespace hasten::cuda {
+namespace {
+
+constexpr int oldest_architecture = 80;
+
+Settings settings_of(const Options& options) {
+  return {.half = options.get("precision") == "fp16",
+          .tune = options.get("tune") == "on",
+          .graphs = options.get("cuda.graphs") == "true",
+          .dependent_launch = options.get("cuda.dependent_launch") == "true",
+          .portable = options.get("cuda.portable") == "true",
+          .libraries = options.get("cuda.libraries") == "true"};
+}
+
+CUstream stream_to_wait_on(const Call& call) {
+  auto* const stream = static_cast<CUstream>(call.stream);
+  if (gpu::is_capturing(stream)) {
+    fail(ErrorCode::InvalidState,
+         "this run has to wait for the device, so it cannot be captured: its shapes are new, or "
+         "depend on an input's values");
+  }
+  return stream;
+}
+
+Array read_input(const Tensor& input, const Call& call) {
+  CUstream stream = stream_to_wait_on(call);
+  const std::shared_ptr<void> memory = allocate_host(input.bytes());
+  gpu::check(gpu::driver().cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(memory.get()),
+                                         reinterpret_cast<CUdeviceptr>(input.data()), input.bytes(), stream),
+             "read an input");
+  gpu::check(gpu::driver().cuStreamSynchronize(stream), "read an input");
+  return {input.type(), input.shape(), std::static_pointer_cast<const std::byte>(memory)};
+}
+
+class CudaProgram final : public Program {
+ public:
+  explicit CudaProgram(const BuildRequest& request)
+      : workshop_(request.services, settings_of(request.options)),
+        tuner_(workshop_),
+        plans_(
+            request.model, [this](ir::Graph graph, const Call& call) { return make_plan(std::move(graph), call); },
+            read_input) {}
+
+  std::unique_ptr<Executor> make_executor() override { return cuda::make_executor(workshop_, plans_); }
+
+ private:
+  std::shared_ptr<Plan> make_plan(ir::Graph graph, const Call& call) {
+    stream_to_wait_on(call);
+    const Settings& settings = workshop_.settings;
+    auto plan = std::make_shared<Plan>();
+    for (const ir::NodeId id : graph.outputs) plan->outputs.push_back({graph[id].type, graph[id].shape});
+    Draft draft(std::move(graph), workshop_.target, settings,
+                settings.tune && settings.libraries ? &workshop_.libraries : nullptr);
+    plan->schedule = settings.tune
+                         ? tuner_.schedule(draft, call)
+                         : workshop_.schedule(draft.layout(), draft.chosen_steps(), workshop_.default_pacing());
+    if (workshop_.services->logs_verbose()) log_profile(workshop_, draft, call, plan->schedule.pacing);
+    return plan;
+  }
+
+  Workshop workshop_;
+  Tuner tuner_;
+  jit::PlanCache plans_;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  std::optional<std::string> why_unavailable() const override {
+    try {
+      gpu::driver();
+      nvrtc_version();
+      return {};
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+
+  std::optional<std::string> why_not(const BuildRequest& request) const override {
+    const Device device = request.services->device();
+    if (device.kind != Device::Kind::Cuda) return "it runs on NVIDIA GPUs only";
+    if (const int architecture = target_of(device.index).architecture; architecture < oldest_architecture) {
+      return fmt::format("it needs sm_{} or newer, and {} is sm_{}", oldest_architecture, name_of(device),
+                         architecture);
+    }
+    return jit::why_not_traceable(*request.model);
+  }
+
+  std::unique_ptr<Program> compile(const BuildRequest& request) const override {
+    return std::make_unique<CudaProgram>(request);
+  }
+};
+
+}  // namespace
+}  // namespace hasten::cuda
+
+extern "C" const hasten::Backend* hasten_backend(std::uint32_t version) {
+  static const hasten::cuda::CudaBackend backend;
+  return version == hasten::backend_interface_version ? &backend : nullptr;
+}

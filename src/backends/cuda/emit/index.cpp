@@ -1,0 +1,197 @@
+#include "backends/cuda/emit/index.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace hasten::cuda {
+namespace {
+
+std::int64_t floor_div(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
+
+}  // namespace
+
+// high * unit + low, where `low` is never negative.
+struct Index::Split {
+  Index high, low;
+  std::int64_t unit;
+};
+
+Index Index::variable(std::string name, std::int64_t extent, unsigned varies) {
+  Index result;
+  if (extent > 1) result.terms_.push_back({std::make_shared<Atom>(Atom{std::move(name), extent, varies}), 1});
+  return result;
+}
+
+Index Index::digit(const Index& source, std::int64_t divisor, std::int64_t extent, bool wraps) {
+  if (extent <= 1) return 0;
+  if (divisor == 1 && !wraps) return source;
+  std::string key = fmt::format("({})/{}%{}", source.key(), divisor, wraps ? extent : 0);
+  Index result;
+  result.terms_.push_back(
+      {std::make_shared<Atom>(Atom{std::move(key), extent, source.varies(), source, divisor, wraps}), 1});
+  return result;
+}
+
+Index operator+(const Index& a, const Index& b) {
+  Index sum = a;
+  sum.constant_ += b.constant_;
+  for (const Index::Term& term : b.terms_) {
+    const auto place = std::ranges::lower_bound(sum.terms_, term.atom->key, {},
+                                                [](const Index::Term& t) -> const std::string& { return t.atom->key; });
+    if (place == sum.terms_.end() || place->atom->key != term.atom->key) {
+      sum.terms_.insert(place, term);
+    } else if ((place->factor += term.factor) == 0) {
+      sum.terms_.erase(place);
+    }
+  }
+  return sum;
+}
+
+Index operator*(const Index& a, std::int64_t factor) {
+  if (factor == 0) return 0;
+  Index product = a;
+  product.constant_ *= factor;
+  for (Index::Term& term : product.terms_) term.factor *= factor;
+  return product;
+}
+
+Index::Split Index::split(std::int64_t unit) const {
+  Split parts{floor_div(constant_, unit), constant_ - floor_div(constant_, unit) * unit, unit};
+  for (const Term& term : terms_) {
+    const std::int64_t high = term.factor < 0 || term.factor % unit == 0 ? floor_div(term.factor, unit) : 0;
+    if (high != 0) parts.high.terms_.push_back({term.atom, high});
+    if (term.factor != high * unit) parts.low.terms_.push_back({term.atom, term.factor - high * unit});
+  }
+  return parts;
+}
+
+// Splits at the largest divisor of `unit` that leaves a low part too small to carry. That may be 1.
+Index::Split Index::split_at_common_factor(std::int64_t unit) const {
+  std::vector<std::int64_t> factors;
+  factors.reserve(terms_.size());
+  for (const Term& term : terms_) factors.push_back(term.factor);
+  std::ranges::sort(factors, std::greater{});
+  for (const std::int64_t factor : factors) {
+    unit = std::gcd(unit, factor);
+    if (Split parts = split(unit); parts.low.greatest() < unit) return parts;
+  }
+  return {*this, 0, 1};
+}
+
+const Atom* Index::lone_digit() const {
+  const bool lone = constant_ == 0 && terms_.size() == 1 && terms_[0].factor == 1 && terms_[0].atom->divisor != 0;
+  return lone ? terms_[0].atom.get() : nullptr;
+}
+
+Index operator/(const Index& a, std::int64_t divisor) {
+  const auto [whole, rest, unit] = a.split(divisor);
+  if (rest.greatest() < divisor) return whole;
+  if (const auto parts = rest.split_at_common_factor(divisor); parts.unit > 1) {
+    return whole + parts.high / (divisor / parts.unit);
+  }
+  const std::int64_t extent = rest.greatest() / divisor + 1;
+  if (const Atom* inner = rest.lone_digit(); inner != nullptr && (!inner->wraps || inner->extent % divisor == 0)) {
+    return whole + Index::digit(inner->source, inner->divisor * divisor, extent, inner->wraps);
+  }
+  return whole + Index::digit(rest, divisor, extent, false);
+}
+
+Index operator%(const Index& a, std::int64_t modulus) {
+  Index rest = a.split(modulus).low;
+  if (rest.greatest() < modulus) return rest;
+  if (const auto parts = rest.split_at_common_factor(modulus); parts.unit > 1) {
+    return parts.high % (modulus / parts.unit) * parts.unit + parts.low;
+  }
+  if (const Atom* inner = rest.lone_digit(); inner != nullptr && (!inner->wraps || inner->extent % modulus == 0)) {
+    return Index::digit(inner->source, inner->divisor, modulus, true);
+  }
+  return Index::digit(rest, 1, modulus, true);
+}
+
+// Adjacent digits of one source, with the factors that they have in it, are one wider digit.
+Index Index::with_digits_joined() const {
+  for (const Term& low : terms_) {
+    if (!low.atom->wraps) continue;
+    for (const Term& high : terms_) {
+      if (high.factor != low.factor * low.atom->extent || high.atom->divisor != low.atom->divisor * low.atom->extent ||
+          high.atom->source.key() != low.atom->source.key()) {
+        continue;
+      }
+      Index rest = *this;
+      std::erase_if(rest.terms_, [&](const Term& term) { return term.atom == low.atom || term.atom == high.atom; });
+      const Index joined =
+          digit(low.atom->source, low.atom->divisor, low.atom->extent * high.atom->extent, high.atom->wraps);
+      return (rest + joined * low.factor).with_digits_joined();
+    }
+  }
+  return *this;
+}
+
+std::int64_t Index::least() const { return -(*this * -1).greatest(); }
+
+std::int64_t Index::greatest() const {
+  std::int64_t bound = constant_;
+  for (const Term& term : terms_) bound += std::max<std::int64_t>(term.factor, 0) * (term.atom->extent - 1);
+  return bound;
+}
+
+unsigned Index::varies() const {
+  unsigned all = 0;
+  for (const Term& term : terms_) all |= term.atom->varies;
+  return all;
+}
+
+std::string Index::key() const {
+  std::string text = std::to_string(constant_);
+  for (const Term& term : terms_) text += fmt::format("+{}*{}", term.factor, term.atom->key);
+  return text;
+}
+
+Index Index::first_lane() const { return *this + lane(2) * -1; }
+
+bool Index::is_aligned_run(std::int64_t lanes) const {
+  const Index first = first_lane();
+  return (first.varies() & WithLane) == 0 && first.constant_ % lanes == 0 &&
+         std::ranges::all_of(first.terms_, [&](const Term& term) { return term.factor % lanes == 0; });
+}
+
+Index flatten(const Position& position, const Shape& shape) {
+  Index offset;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) offset = offset * shape[axis] + position[axis];
+  return offset.with_digits_joined();
+}
+
+Position unflatten(Index offset, const Shape& shape) {
+  Position position(shape.size());
+  const auto outermost =
+      static_cast<std::size_t>(std::ranges::find_if(shape, [](auto size) { return size > 1; }) - shape.begin());
+  for (std::size_t axis = shape.size(); axis-- > outermost;) {
+    position[axis] = axis == outermost ? offset : offset % shape[axis];
+    if (axis != outermost) offset = offset / shape[axis];
+  }
+  return position;
+}
+
+Position reshaped(const Position& position, const Shape& from, const Shape& to) {
+  // Each run of axes that has the same size on both sides is on its own, so untouched axes keep their indices.
+  Position result;
+  for (std::size_t in = 0, out = 0; out < to.size();) {
+    Shape from_run;
+    Shape to_run{to[out++]};
+    Position run;
+    for (std::int64_t have = 1, want = to_run[0]; have != want;) {
+      if (have < want) {
+        run.push_back(position[in]);
+        have *= from_run.emplace_back(from[in++]);
+      } else {
+        want *= to_run.emplace_back(to[out++]);
+      }
+    }
+    for (Index& index : unflatten(flatten(run, from_run), to_run)) result.push_back(std::move(index));
+  }
+  return result;
+}
+
+}  // namespace hasten::cuda

@@ -1,0 +1,34 @@
+#include "backends/cuda/emit/site.h"
+
+#include <algorithm>
+
+namespace hasten::cuda {
+namespace {
+
+// Whether a constant is better read through its operand, which is smaller or is shared between plans.
+bool stays_a_view(const ir::Graph& graph, const ir::Node& node) {
+  if (node.op == ir::Op::Permute) return graph[node.operands[0]].op == ir::Op::Broadcast;
+  return is_view(node.op) || node.op == ir::Op::Iota;
+}
+
+}  // namespace
+
+ir::Value Site::readable(ir::Value x) const {
+  const auto found = layout->stand_ins.find(x.id);
+  return found == layout->stand_ins.end() || staged.contains(x.id) ? x : value(found->second);
+}
+
+std::optional<BufferId> Site::buffer_of(ir::NodeId id) const {
+  if (const auto found = staged.find(id); found != staged.end()) return found->second;
+  const ir::Node& node = layout->graph[id];
+  if (node.constant) {
+    if (stays_a_view(layout->graph, node)) return {};
+    return layout->buffers.constant(id, node);
+  }
+  const auto found = layout->stored.find(id);
+  if (found == layout->stored.end()) return {};
+  const bool written_here = std::ranges::count(stores, found->second, &Store::buffer) > 0;
+  return written_here ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace hasten::cuda

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "backends/cuda/fuse/groups.h"
+#include "backends/cuda/plan/buffers.h"
+#include "backends/cuda/target.h"
+#include "ir/value.h"
+
+namespace hasten::cuda {
+
+class Libraries;
+
+// What all the groups of one plan share. Emitting a kernel appends to the graph and to the buffers.
+struct Layout {
+  ir::Graph graph;
+  Target target;
+  Settings settings;
+  // Null where no library may compete.
+  Libraries* libraries = nullptr;
+  Buffers buffers;
+  // Where the inputs and the groups' results lie.
+  std::unordered_map<ir::NodeId, BufferId> stored;
+  // For a member that reaches memory only permuted: the same elements, as a view of that Permute. Building an
+  // operand's views may merge them with the Permute, and so name what lies behind it.
+  std::unordered_map<ir::NodeId, ir::NodeId> stand_ins;
+};
+
+struct Store {
+  ir::NodeId node;
+  BufferId buffer;
+};
+
+// A group with its memory decided: all that a family needs to write its kernels.
+struct Site {
+  Layout* layout;
+  ir::NodeId anchor_id = -1;
+  std::vector<ir::NodeId> members;
+  std::vector<Store> stores;
+  // For a product, a convolution or attention.
+  DataType operand_type = DataType::F32;
+  // Values that an earlier step of the same candidate has written out.
+  std::unordered_map<ir::NodeId, BufferId> staged;
+
+  ir::Value value(ir::NodeId id) const { return {&layout->graph, id}; }
+  ir::Value anchor() const { return value(anchor_id); }
+
+  // `x`, or what stands in for it.
+  ir::Value readable(ir::Value x) const;
+  // The buffer to read a node from, or nothing if the node has to be computed.
+  std::optional<BufferId> buffer_of(ir::NodeId id) const;
+};
+
+}  // namespace hasten::cuda

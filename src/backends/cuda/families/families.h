@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "backends/cuda/emit/site.h"
+#include "backends/cuda/emit/views.h"
+#include "backends/cuda/plan/step.h"
+
+namespace hasten::cuda {
+
+// One way to run a group.
+struct Candidate {
+  // "FAMILY/settings". The tuner remembers choices by it.
+  std::string name;
+  // From a rough model of the card. It picks what is worth timing, and decides alone with tuning off.
+  double cycles;
+  std::function<Steps(Site site)> emit;
+  // A library has no model, so it runs only where it has been timed.
+  bool needs_timing = false;
+};
+
+using Candidates = std::vector<Candidate>;
+
+// Every way to run the group, cheapest first.
+Candidates candidates_for(const Site& site);
+
+// Each family adds the candidates that it has for the site.
+void add_map(const Site& site, Candidates& candidates);
+void add_reduce(const Site& site, Candidates& candidates);
+void add_rows(const Site& site, Candidates& candidates);
+void add_depthwise(const Site& site, Candidates& candidates);
+void add_attention(const Site& site, Candidates& candidates);
+void add_matmul_direct(const Site& site, Candidates& candidates);
+void add_matmul_wgmma(const Site& site, Candidates& candidates);
+void add_cublaslt(const Site& site, Candidates& candidates);
+void add_cudnn(const Site& site, Candidates& candidates);
+
+// The site's stores as a kernel of their own. Its anchor, if it has one, must be staged.
+KernelLaunch emit_map(const Site& site, int items = 1);
+
+// Adds a step that writes `x` to new dense memory, as `type`.
+StridedView stage(const Site& site, ir::Value x, DataType type, Steps& steps);
+// The same, unless `x` lies in memory in a form that the copy engine can read.
+StridedView view_or_stage(const Site& site, ir::Value x, DataType type, Steps& steps);
+
+// The cost model's view of a card, taken from an H100. Only the ratios matter.
+namespace cost {
+inline constexpr double cycles_per_microsecond = 1750;
+// From one kernel's end to the next one's first instruction.
+inline constexpr double launch = 1400;
+// A load that hits L2.
+inline constexpr double load = 500;
+// For each multiprocessor.
+inline constexpr double l2_bytes_per_cycle = 48;
+inline constexpr double memory_bytes_per_cycle = 13;
+
+// The time for `bytes` to pass through the card's memory.
+inline double memory(const Site& site, double bytes) {
+  return bytes / (memory_bytes_per_cycle * site.layout->target.multiprocessors);
+}
+// A kernel that `stage` adds for `count` elements.
+inline double staging(const Site& site, std::int64_t count) {
+  return launch + load + memory(site, 4.0 * static_cast<double>(count));
+}
+}  // namespace cost
+
+}  // namespace hasten::cuda

@@ -1,0 +1,104 @@
+#include "backends/cuda/families/product.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace hasten::cuda {
+namespace {
+
+using ir::Value;
+
+// The depth of a Conv is (window, channel). A thin image that still has its channels first is read in that order,
+// so that adjacent terms are adjacent in memory.
+bool reads_channels_first(Value conv) {
+  return conv.operand(0).op() == ir::Op::Permute && conv.operand(0).size(-1) % 8 != 0;
+}
+
+}  // namespace
+
+Product::Product(Value x) : anchor(x) {
+  if (x.op() == ir::Op::Conv) {
+    batches = x.node().get<ir::Window>().groups;
+    n = x.size(-1) / batches;
+    m = x.count() / x.size(-1);
+    k = x.operand(1).count() / x.size(-1);
+  } else {
+    n = x.size(-1);
+    m = x.size(-2);
+    k = x.operand(0).size(-1);
+    batches = x.count() / (m * n);
+  }
+  padded_n = round_up(n, 32);
+}
+
+Value Product::left() const {
+  if (anchor.op() == ir::Op::MatMul) return reshape(anchor.operand(0), {batches, m, k});
+  const std::int64_t channels = anchor.operand(1).size(-1);
+  const Value windows =
+      reshape(unfold(anchor.operand(0), anchor.node().get<ir::Window>(), 0), {m, k / channels, batches, channels});
+  return reshape(permute(windows, reads_channels_first(anchor) ? ir::Ints{2, 0, 3, 1} : ir::Ints{2, 0, 1, 3}),
+                 {batches, m, k});
+}
+
+Value Product::right() const {
+  Value weights = anchor.operand(1);
+  if (anchor.op() == ir::Op::MatMul) return swap_last_axes(reshape(weights, {batches, k, n}));
+  const std::int64_t channels = weights.size(-1);
+  if (reads_channels_first(anchor)) weights = swap_last_axes(reshape(weights, {batches * n, k / channels, channels}));
+  return reshape(weights, {batches, n, k});
+}
+
+Value pad_last_axis(Value x, std::int64_t unit) {
+  ir::Padding padding{ir::Ints(x.shape().size()), ir::Ints(x.shape().size())};
+  padding.after.back() = round_up(x.size(-1), unit) - x.size(-1);
+  return pad(x, padding, scalar(*x.graph, x.type(), 0));
+}
+
+Value packed(Value right, DataType type) {
+  const auto piece = static_cast<std::int64_t>(16 / size_of(type));
+  const std::int64_t batches = right.size(0);
+  const std::int64_t groups = ceil_div(right.size(1), 32);
+  const std::int64_t blocks = ceil_div(right.size(2), 8 * piece);
+  const ir::Padding padding{{0, 0, 0}, {0, groups * 32 - right.size(1), blocks * 8 * piece - right.size(2)}};
+  const Value whole = pad(cast(right, type), padding, scalar(*right.graph, type, 0));
+  // Column 8 q + 2 j + e of a group goes to place 2 q + e of panel j: where thread q of each four finds its results.
+  const Value digits = reshape(whole, {batches, groups, 4, 4, 2, blocks, 8, piece});
+  return reshape(permute(digits, {0, 5, 1, 3, 6, 2, 4, 7}), {batches, blocks, groups, 4, 8, 8, piece});
+}
+
+void write_tile_epilogue(KernelWriter& writer, const Walk& walk, std::int64_t column_unit, std::int64_t rows,
+                         std::int64_t spare_registers) {
+  writer.size_argument("m", walk.rows);
+  writer.size_argument("n", walk.columns);
+  writer.define("ragged_columns", walk.columns % column_unit != 0);
+  const FetchCost cost = write_epilogue(writer, walk);
+  const std::int64_t per_32_columns = (cost.per_column + rows * cost.per_vector) * (8 / walk.lanes);
+  // One more group is in use while these are on their way.
+  const std::int64_t groups = spare_registers / std::max<std::int64_t>(per_32_columns, 1) - 1;
+  writer.define("fetch_ahead", rows * std::clamp<std::int64_t>(groups, 0, 8));
+}
+
+void write_product_epilogue(KernelWriter& writer, const Product& product, std::int64_t rows,
+                            std::int64_t spare_registers) {
+  writer.size_argument("padded_n", product.padded_n);
+  const Walk walk{.batches = product.batches,
+                  .rows = product.m,
+                  .columns = product.n,
+                  .lanes = lanes_for(product.n),
+                  .threads_per_row = 4,
+                  .batches_inside_rows = product.anchor.op() == ir::Op::Conv};
+  write_tile_epilogue(writer, walk, 32, rows, spare_registers);
+}
+
+PlanarConv planar(Value conv) {
+  PlanarConv view{conv.operand(0), conv.operand(1), conv.node().get<ir::Window>(), conv.shape()};
+  if (conv.rank() == 4) return view;
+  for (ir::Ints* ones : {&view.window.sizes, &view.window.strides, &view.window.dilations})
+    ones->insert(ones->begin(), 1);
+  for (ir::Ints* zeros : {&view.window.padding.before, &view.window.padding.after}) zeros->insert(zeros->begin(), 0);
+  for (Value* x : {&view.image, &view.weights}) *x = reshape(*x, {x->size(0), 1, x->size(1), x->size(2)});
+  view.result.insert(view.result.begin() + 1, 1);
+  return view;
+}
+
+}  // namespace hasten::cuda

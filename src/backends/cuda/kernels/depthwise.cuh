@@ -1,0 +1,55 @@
+// Depthwise convolution, channels last. A thread makes Op::tile_y by Op::tile_x pixels of Op::lanes channels, so that
+// each value that it loads serves several windows.
+// Needs: op.load_x reads the padded image, and gives zeros as far past its edge as a tile reaches.
+#pragma once
+
+#include "epilogue.cuh"
+
+namespace hasten {
+
+template <typename Op>
+HASTEN_INLINE void depthwise(const Op& op) {
+  constexpr int span_y = (Op::tile_y - 1) * Op::stride_y + (Op::window_y - 1) * Op::dilation_y + 1;
+  constexpr int span_x = (Op::tile_x - 1) * Op::stride_x + (Op::window_x - 1) * Op::dilation_x + 1;
+  op.chain.start();
+  const int wanted = blockIdx.x * Op::threads + threadIdx.x;
+  const int index = min(wanted, op.work - 1);
+  const int vec = op.vec_of(index);
+  const int image = op.image_of(index);
+  const int top = op.tile_row_of(index) * Op::tile_y;
+  const int left = op.tile_column_of(index) * Op::tile_x;
+  op.chain.wait();
+
+  f32 sums[Op::tile_y][Op::tile_x][Op::lanes] = {};
+  HASTEN_UNROLL for (int line = 0; line < span_y; ++line) {
+    f32 pixels[span_x][Op::lanes];
+    HASTEN_UNROLL for (int x = 0; x < span_x; ++x) {
+      const auto loaded = op.load_x(image, top * Op::stride_y + line, left * Op::stride_x + x, vec);
+      FOR_LANES(Op::lanes) pixels[x][l] = loaded[l];
+    }
+    HASTEN_UNROLL for (int y = 0; y < Op::tile_y; ++y) {
+      const int reach = line - y * Op::stride_y;
+      if (reach < 0 || reach % Op::dilation_y != 0 || reach / Op::dilation_y >= Op::window_y) continue;
+      HASTEN_UNROLL for (int tap = 0; tap < Op::window_x; ++tap) {
+        const auto weights = op.load_weights(vec, reach / Op::dilation_y * Op::window_x + tap);
+        HASTEN_UNROLL for (int x = 0; x < Op::tile_x; ++x) {
+          FOR_LANES(Op::lanes) {
+            sums[y][x][l] = fmaf(pixels[x * Op::stride_x + tap * Op::dilation_x][l], weights[l], sums[y][x][l]);
+          }
+        }
+      }
+    }
+  }
+
+  HASTEN_UNROLL for (int y = 0; y < Op::tile_y; ++y) {
+    Result<Op> results[Op::tile_x];
+    HASTEN_UNROLL for (int x = 0; x < Op::tile_x; ++x) {
+      results[x].fetch(op, image, min(top + y, op.height - 1) * op.width + min(left + x, op.width - 1), vec);
+    }
+    HASTEN_UNROLL for (int x = 0; x < Op::tile_x; ++x) {
+      results[x].finish(op, wanted == index && top + y < op.height && left + x < op.width, sums[y][x]);
+    }
+  }
+}
+
+}  // namespace hasten

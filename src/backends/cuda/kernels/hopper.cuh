@@ -1,0 +1,118 @@
+// Barriers, bulk copies and clusters of sm_90. Addresses of shared memory are 32-bit.
+#pragma once
+
+#include "vector.cuh"
+
+namespace hasten {
+
+struct alignas(64) TensorMap {
+  u64 opaque[16];
+};
+
+HASTEN_INLINE int cluster_rank() {
+  int rank;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
+
+HASTEN_INLINE void cluster_sync() {
+  asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+}
+
+// The same place in the shared memory of another block of the cluster.
+HASTEN_INLINE u32 in_block(u32 address, int rank) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
+
+struct Barrier {
+  u32 address;
+
+  HASTEN_INLINE void init(int arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals) : "memory");
+  }
+  HASTEN_INLINE void arrive() const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  }
+  HASTEN_INLINE void arrive_in_block(int rank) const {
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(address, rank)) : "memory");
+  }
+  HASTEN_INLINE void arrive_expecting(int bytes) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+  }
+  HASTEN_INLINE void wait(int parity) const {
+    asm volatile(
+        "{.reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again;}" ::"r"(
+            address),
+        "r"(parity)
+        : "memory");
+  }
+};
+
+// Makes initialised barriers visible to the copy engine and to the cluster.
+HASTEN_INLINE void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// A place in a ring of stages, and how often the ring has come round.
+struct RingCursor {
+  int stage = 0;
+  int parity = 0;
+
+  HASTEN_INLINE void advance(int stages) {
+    if (++stage == stages) stage = 0, parity ^= 1;
+  }
+  HASTEN_INLINE void skip(int count, int stages) {
+    parity ^= (stage + count) / stages & 1;
+    stage = (stage + count) % stages;
+  }
+};
+
+HASTEN_INLINE void prefetch_map(const TensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+// With several `Blocks`, the bytes land at the same place in each block of the cluster, and count on each one's
+// barrier.
+template <int Blocks>
+HASTEN_INLINE void copy_bytes(u32 to, const void* from, int bytes, Barrier done) {
+  if constexpr (Blocks == 1) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+                 "l"(from), "r"(bytes), "r"(done.address)
+                 : "memory");
+  } else {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], %2, [%3], "
+        "%4;" ::"r"(to),
+        "l"(from), "r"(bytes), "r"(done.address), "h"(static_cast<u16>((1 << Blocks) - 1))
+        : "memory");
+  }
+}
+
+HASTEN_INLINE void copy_tile(u32 to, const TensorMap& map, int column, int row, Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4}], [%2];" ::"r"(
+          to),
+      "l"(&map), "r"(done.address), "r"(column), "r"(row)
+      : "memory");
+}
+
+// Copies one tap, at (tap_x, tap_y), of a run of windows whose first has its corner at (x, y).
+HASTEN_INLINE void copy_windows(u32 to, const TensorMap& map, int channel, int x, int y, int image, u16 tap_x,
+                                u16 tap_y, Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),
+      "l"(&map), "r"(done.address), "r"(channel), "r"(x), "r"(y), "r"(image), "h"(tap_x), "h"(tap_y)
+      : "memory");
+}
+
+// Stores four floats in block `rank`, and counts them on its barrier.
+HASTEN_INLINE void send(int rank, u32 to, const f32* values, Barrier done) {
+  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(
+                   in_block(to, rank)),
+               "r"(in_block(done.address, rank)), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+               : "memory");
+}
+
+}  // namespace hasten

@@ -1,0 +1,214 @@
+// Products with packed f16 weights, and convolutions, on sm_90a.
+//
+// One thread feeds a ring of op.stages stages through the copy engine, starting on the weights before the previous
+// kernel has ended. Op::consumers warpgroups multiply. They share each tile, or with Op::alternate take tiles in turn,
+// so that one's epilogue hides behind the other's main loop. A block stays until the tiles run out.
+//
+// A cluster is either Op::multicast blocks on adjacent rows that share their loads of weights, or Op::split blocks that
+// share out the depth of a single tile.
+#pragma once
+
+#include "hopper.cuh"
+#include "tile.cuh"
+#include "wgmma.cuh"
+
+namespace hasten {
+
+template <typename Op>
+struct WgmmaBlock {
+  using Tile = Accumulators<Op::strips, 64, Op::columns>;
+  static constexpr int sharing = Op::alternate ? 1 : Op::consumers;
+  static constexpr int rows = sharing * Op::strips * 64;
+  static constexpr int a_bytes = rows * 128;
+  static constexpr int b_bytes = Op::columns * 128;
+  static constexpr int cluster = Op::multicast * Op::split;
+  static constexpr int warps = 4 * sharing;
+  // A split tile's parcels are dealt out to the blocks, and within a block to its warps.
+  static constexpr int parcels = Tile::octets * warps;
+  static constexpr int slots = (parcels + Op::split - 1) / Op::split;
+
+  const Op& op;
+  // The stages, then the parcels of a split tile, then the barriers.
+  char* const memory;
+  const int rank = cluster > 1 ? cluster_rank() : 0;
+  const int first_tile = blockIdx.x / cluster;
+  const int tile_step = gridDim.x / cluster;
+  const int first_step = Op::split > 1 ? rank* op.steps / Op::split : 0;
+  const int steps = Op::split > 1 ? (rank + 1) * op.steps / Op::split - first_step : op.steps;
+
+  HASTEN_INLINE u32 a_stage(int stage) const { return shared_address(memory) + stage * (a_bytes + b_bytes); }
+  HASTEN_INLINE u32 b_stage(int stage) const { return a_stage(stage) + a_bytes; }
+  HASTEN_INLINE auto* inbox() const {
+    return reinterpret_cast<Parcel(*)[Op::split]>(memory + op.stages * (a_bytes + b_bytes));
+  }
+  HASTEN_INLINE Barrier delivered() const { return {shared_address(inbox() + (Op::split > 1 ? slots : 0))}; }
+  HASTEN_INLINE Barrier full(int stage) const { return {delivered().address + 8 + 16 * stage}; }
+  HASTEN_INLINE Barrier empty(int stage) const { return {full(stage).address + 8}; }
+
+  HASTEN_INLINE int row_of(int tile) const {
+    return (op.tile_row_of(tile) * Op::multicast + (Op::multicast > 1 ? rank : 0)) * rows;
+  }
+  // The last tile overlaps its neighbour, so that it reads no weights past the end.
+  HASTEN_INLINE int column_of(int tile) const {
+    return min(op.tile_column_of(tile) * Op::columns, op.padded_n - Op::columns);
+  }
+
+  HASTEN_INLINE void set_up() const {
+    if (threadIdx.x < op.stages) {
+      full(threadIdx.x).init(1);
+      empty(threadIdx.x).init(warps * Op::multicast);
+      if (Op::split > 1 && threadIdx.x == 0) {
+        delivered().init(1);
+        delivered().arrive_expecting((parcels - rank + Op::split - 1) / Op::split * Op::split * sizeof(Parcel));
+      }
+      publish_barriers();
+    }
+    __syncwarp();
+    cluster > 1 ? cluster_sync() : __syncthreads();
+  }
+
+  HASTEN_INLINE void load_weights(int stage, int step, int column) const {
+    constexpr int share = b_bytes / Op::multicast;
+    const int offset = Op::multicast > 1 ? rank * share : 0;
+    const char* weights =
+        reinterpret_cast<const char*>(op.weights) + static_cast<i64>(step * op.padded_n + column) * 128;
+    full(stage).arrive_expecting(a_bytes + b_bytes);
+    copy_bytes<Op::multicast>(b_stage(stage) + offset, weights + offset, share, full(stage));
+  }
+
+  HASTEN_INLINE void load_rows(int stage, int step, int row) const {
+    if constexpr (Op::windows) {
+      copy_windows(a_stage(stage), op.a_map, op.channel_of(step), op.x_of(row), op.y_of(row), op.image_of(row),
+                   op.tap_x_of(step), op.tap_y_of(step), full(stage));
+    } else {
+      copy_tile(a_stage(stage), op.a_map, step * 64, row, full(stage));
+    }
+  }
+
+  HASTEN_INLINE void produce() const {
+    prefetch_map(op.a_map);
+    const int early = min(op.stages, steps);
+    _Pragma("unroll 1") for (int i = 0; i < early; ++i) load_weights(i, first_step + i, column_of(first_tile));
+    op.chain.wait();
+    RingCursor cursor;
+    _Pragma("unroll 1") for (; cursor.parity == 0 && cursor.stage < early; cursor.advance(op.stages)) {
+      load_rows(cursor.stage, first_step + cursor.stage, row_of(first_tile));
+    }
+    for (int tile = first_tile, i = early; tile < op.tiles; tile += tile_step, i = 0) {
+      const int row = row_of(tile), column = column_of(tile);
+      _Pragma("unroll 1") for (; i < steps; ++i, cursor.advance(op.stages)) {
+        empty(cursor.stage).wait(cursor.parity ^ 1);
+        load_weights(cursor.stage, first_step + i, column);
+        load_rows(cursor.stage, first_step + i, row);
+      }
+    }
+    // The other block still arrives on these barriers, so this one's memory must stay until it has.
+    if constexpr (Op::multicast > 1) {
+      for (int i = 0; i < op.stages; ++i, cursor.advance(op.stages)) empty(cursor.stage).wait(cursor.parity ^ 1);
+    }
+  }
+
+  HASTEN_INLINE void release(int stage) const {
+    const int lane = threadIdx.x % 32;
+    if (lane < Op::multicast) Op::multicast > 1 ? empty(stage).arrive_in_block(lane) : empty(stage).arrive();
+  }
+
+  // Calls `issued` once the last instruction is on its way.
+  template <typename Issued>
+  HASTEN_INLINE void multiply(Tile& tile, RingCursor& cursor, int row_in_tile, Issued issued) const {
+    int previous = 0;
+    _Pragma("unroll 1") for (int i = 0; i < steps; ++i, cursor.advance(op.stages)) {
+      const u64 a = swizzled_operand(a_stage(cursor.stage) + row_in_tile * 128);
+      const u64 b = packed_operand(b_stage(cursor.stage));
+      full(cursor.stage).wait(cursor.parity);
+      wgmma_fence();
+      HASTEN_UNROLL for (int k = 0; k < 4; ++k) {
+        HASTEN_UNROLL for (int strip = 0; strip < Op::strips; ++strip) {
+          wgmma<Op::columns>(tile.sums[strip], moved(a, strip * 64 * 128 + k * 32), moved(b, k * 256), i > 0 || k > 0);
+        }
+      }
+      wgmma_commit();
+      wgmma_wait<1>();
+      if (i > 0) release(previous);
+      previous = cursor.stage;
+    }
+    issued();
+    wgmma_wait<0>();
+    HASTEN_UNROLL for (auto& strip : tile.sums) pin(strip);
+    release(previous);
+  }
+
+  HASTEN_INLINE void consume_tiles(int group) const {
+    constexpr int turns = Op::alternate ? 2 : 1;
+    const int turn = Op::alternate ? group : 0;
+    const int row_in_tile = Op::alternate ? 0 : group * Op::strips * 64;
+    RingCursor cursor;
+    if (turn > 0) cursor.skip(steps, op.stages);
+    op.chain.wait();
+    for (int tile = first_tile + turn * tile_step; tile < op.tiles; tile += turns * tile_step) {
+      TileEpilogue<Op, Tile> epilogue;
+      epilogue.begin(op, 0, row_of(tile) + row_in_tile + threadIdx.x / 32 % 4 * 16, column_of(tile));
+      // A parity tells apart only adjacent rounds of the ring, so a group must not run ahead of its turn.
+      if (Op::alternate && tile != first_tile) asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory");
+      Tile sums;
+      multiply(sums, cursor, row_in_tile, [&] {
+        if (Op::alternate && tile + tile_step < op.tiles)
+          asm volatile("bar.arrive %0, 256;" ::"r"(2 - group) : "memory");
+      });
+      epilogue.finish(op, sums);
+      if (Op::alternate) cursor.skip(steps, op.stages);
+    }
+  }
+
+  HASTEN_INLINE void consume_part(int group) const {
+    constexpr int shares = (slots + warps - 1) / warps;
+    const int warp = threadIdx.x / 32;
+    const auto parcel_of = [&](int share) { return (warp + share * warps) * Op::split + rank; };
+    op.chain.wait();
+    SplitEpilogue<Op, Op::split> mine[shares];
+    HASTEN_UNROLL for (int share = 0; share < shares; ++share) {
+      if (parcel_of(share) >= parcels) continue;
+      const int index = parcel_of(share) / warps, sender = parcel_of(share) % warps;
+      const int row = row_of(first_tile) + sender / 4 * Op::strips * 64 + sender % 4 * 16 + Tile::row_of(index);
+      mine[share].begin(op, 0, row, column_of(first_tile) / 8 + Tile::octet_of(index));
+    }
+    Tile sums;
+    RingCursor cursor;
+    multiply(sums, cursor, group * Op::strips * 64, [] {});
+    HASTEN_UNROLL for (int index = 0; index < Tile::octets; ++index) {
+      const u32 parcel = index * warps + warp;
+      f32 values[8];
+      sums.read(index, values);
+      auto& halves = inbox()[parcel / Op::split][rank].halves;
+      FOR_LANES(2) send(parcel % Op::split, shared_address(&halves[l][threadIdx.x % 32]), values + 4 * l, delivered());
+    }
+    delivered().wait(0);
+    HASTEN_UNROLL for (int share = 0; share < shares; ++share) {
+      if (parcel_of(share) < parcels) mine[share].finish(op, inbox()[warp + share * warps]);
+    }
+  }
+};
+
+template <typename Op>
+HASTEN_INLINE void matmul_wgmma(const Op& op) {
+  extern __shared__ __align__(1024) char memory[];
+  // A whole producer warpgroup exists only to hand its registers to the consumers.
+  constexpr bool trade_registers = Op::threads == 384;
+  op.chain.start();
+  const WgmmaBlock<Op> block{op, memory};
+  block.set_up();
+  const int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
+  if (group == Op::consumers) {
+    if constexpr (trade_registers) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if (threadIdx.x == Op::consumers * 128) block.produce();
+  } else {
+    if constexpr (trade_registers) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    if constexpr (Op::split > 1) {
+      block.consume_part(group);
+    } else {
+      block.consume_tiles(group);
+    }
+  }
+}
+
+}  // namespace hasten

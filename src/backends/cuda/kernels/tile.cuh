@@ -1,0 +1,122 @@
+// The epilogue of the tensor-core kernels, for results of op.m rows and op.n columns.
+//
+// Tensor cores leave a thread two adjacent columns out of every eight. The right operand's columns are shuffled within
+// each 32 to match, so that what a thread holds of them is an octet: eight adjacent columns, and one 16-byte store.
+#pragma once
+
+#include "epilogue.cuh"
+
+namespace hasten {
+
+template <typename Op>
+struct Octet {
+  static constexpr int parts = 8 / Op::lanes;
+  typename Op::Fetched fetched[parts];
+
+  static HASTEN_INLINE int clamped(const Op& op, int vec) {
+    return Op::ragged_columns ? min(vec, op.n / Op::lanes - 1) : vec;
+  }
+
+  HASTEN_INLINE void fetch(const Op& op, int batch, int row, int octet) {
+    HASTEN_UNROLL for (int part = 0; part < parts; ++part) {
+      op.fetch(batch, min(row, op.m - 1), clamped(op, octet * parts + part), fetched[part]);
+    }
+  }
+
+  HASTEN_INLINE void finish(const Op& op, int batch, int row, int octet, const typename Op::RowState& state,
+                            const f32 (&sums)[8]) const {
+    HASTEN_UNROLL for (int part = 0; part < parts; ++part) {
+      f32 values[Op::lanes];
+      FOR_LANES(Op::lanes) values[l] = sums[part * Op::lanes + l];
+      const int vec = octet * parts + part;
+      const bool inside = row < op.m && clamped(op, vec) == vec;
+      op.finish(batch, min(row, op.m - 1), clamped(op, vec), inside, state, fetched[part], values);
+    }
+  }
+};
+
+// A warp's accumulators: `Strips` strips of 16 rows, `StripStep` rows apart, by `Columns` columns.
+template <int Strips, int StripStep, int Columns>
+struct Accumulators {
+  static constexpr int rows = 2 * Strips;
+  static constexpr int octets = rows * Columns / 32;
+  f32 sums[Strips][Columns / 2];
+
+  // Where the calling thread's octet number `index` lies, from the warp's corner.
+  static HASTEN_INLINE int row_of(int index) {
+    return index % rows / 2 * StripStep + index % 2 * 8 + threadIdx.x % 32 / 4;
+  }
+  static HASTEN_INLINE int octet_of(int index) { return index / rows * 4 + threadIdx.x % 4; }
+
+  HASTEN_INLINE void read(int index, f32 (&values)[8]) const {
+    FOR_LANES(8) values[l] = sums[index % rows / 2][index / rows * 16 + l / 2 * 4 + index % 2 * 2 + l % 2];
+  }
+};
+
+// Stores a warp's own accumulators. `begin` goes before the main loop, which then hides the first loads.
+template <typename Op, typename Tile>
+struct TileEpilogue {
+  static constexpr int ahead = Op::fetch_ahead < Tile::octets ? Op::fetch_ahead : Tile::octets;
+  typename Op::RowState states[Tile::rows];
+  Octet<Op> octets[Tile::octets];
+  int batch, row, octet;
+
+  HASTEN_INLINE void fetch(const Op& op, int index) {
+    octets[index].fetch(op, batch, row + Tile::row_of(index), octet + Tile::octet_of(index));
+  }
+
+  HASTEN_INLINE void begin(const Op& op, int at_batch, int at_row, int at_column) {
+    batch = at_batch, row = at_row, octet = at_column / 8;
+    HASTEN_UNROLL for (int index = 0; index < ahead; ++index) fetch(op, index);
+    HASTEN_UNROLL for (int index = 0; index < Tile::rows; ++index) {
+      op.begin_row(batch, min(row + Tile::row_of(index), op.m - 1), states[index]);
+    }
+  }
+
+  HASTEN_INLINE void finish(const Op& op, const Tile& tile) {
+    HASTEN_UNROLL for (int index = 0; index < Tile::octets; ++index) {
+      // A column's rows go together, so that they share its loads.
+      if (index % Tile::rows == 0) {
+        HASTEN_UNROLL for (int next = index + ahead; next < index + ahead + Tile::rows; ++next) {
+          if (next < Tile::octets) fetch(op, next);
+        }
+      }
+      f32 values[8];
+      tile.read(index, values);
+      octets[index].finish(op, batch, row + Tile::row_of(index), octet + Tile::octet_of(index),
+                           states[index % Tile::rows], values);
+    }
+  }
+};
+
+// One octet for each thread of a warp, as it waits in shared memory to be summed with others.
+struct Parcel {
+  float4 halves[2][32];
+};
+
+// Stores an octet whose sum was split `Parts` ways.
+template <typename Op, int Parts>
+struct SplitEpilogue {
+  typename Op::RowState state;
+  Octet<Op> pending;
+  int batch, row, octet;
+
+  HASTEN_INLINE void begin(const Op& op, int at_batch, int at_row, int at_octet) {
+    batch = at_batch, row = at_row, octet = at_octet;
+    pending.fetch(op, batch, row, octet);
+    op.begin_row(batch, min(row, op.m - 1), state);
+  }
+
+  HASTEN_INLINE void finish(const Op& op, const Parcel (&parcels)[Parts]) const {
+    f32 values[8] = {};
+    HASTEN_UNROLL for (const Parcel& parcel : parcels) {
+      FOR_LANES(2) {
+        const float4 half = parcel.halves[l][threadIdx.x % 32];
+        values[4 * l] += half.x, values[4 * l + 1] += half.y, values[4 * l + 2] += half.z, values[4 * l + 3] += half.w;
+      }
+    }
+    pending.finish(op, batch, row, octet, state, values);
+  }
+};
+
+}  // namespace hasten

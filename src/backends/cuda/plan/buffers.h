@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/node.h"
+
+namespace hasten::cuda {
+
+using BufferId = std::int32_t;
+
+// A dense block of device memory, whose address is not known until a plan is bound.
+struct Buffer {
+  enum class Kind : std::uint8_t {
+    Input,     // `index` is its position.
+    Output,    // `index` is its position.
+    Constant,  // `index` is the node that it holds.
+    Arena,
+    Fault,  // One word of host memory, which a kernel sets when an index is out of range.
+  };
+
+  Kind kind;
+  DataType type;
+  std::int64_t count;
+  std::int32_t index = 0;
+
+  std::size_t bytes() const { return static_cast<std::size_t>(count) * size_of(type); }
+};
+
+class Buffers {
+ public:
+  static constexpr BufferId fault = 0;
+
+  BufferId add(const Buffer& buffer) {
+    all_.push_back(buffer);
+    return size() - 1;
+  }
+  BufferId scratch(DataType type, std::int64_t count) { return add({Buffer::Kind::Arena, type, count}); }
+  // The one buffer that holds a constant node.
+  BufferId constant(ir::NodeId id, const ir::Node& node) {
+    const auto [entry, fresh] = constants_.try_emplace(id, size());
+    if (fresh) add({Buffer::Kind::Constant, node.type, element_count(node.shape), id});
+    return entry->second;
+  }
+
+  Buffer operator[](BufferId id) const { return all_[static_cast<std::size_t>(id)]; }
+  BufferId size() const { return static_cast<BufferId>(all_.size()); }
+
+ private:
+  std::vector<Buffer> all_{{Buffer::Kind::Fault, DataType::I32, 1}};
+  std::unordered_map<ir::NodeId, BufferId> constants_;
+};
+
+}  // namespace hasten::cuda

@@ -1,0 +1,122 @@
+#include "backends/cuda/plan/draft.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "backends/cuda/lower/lower.h"
+#include "backends/cuda/lower/precision.h"
+#include "ir/strides.h"
+
+namespace hasten::cuda {
+namespace {
+
+// Keeps three leading bits, so that a class is at most a quarter wide.
+std::int64_t size_class(std::int64_t size) {
+  const int dropped = std::max(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size))) - 3, 0);
+  return round_up(size, std::int64_t{1} << dropped);
+}
+
+std::string describe_class(ir::Value x) {
+  Shape shape = x.shape();
+  if (!x.node().constant) std::ranges::transform(shape, shape.begin(), size_class);
+  return fmt::format("[{}]", fmt::join(shape, ","));
+}
+
+std::string key_of(const Site& site) {
+  if (site.anchor_id < 0) return "map" + describe_class(site.value(site.stores[0].node));
+  const ir::Value anchor = site.anchor();
+  std::string key = fmt::format("{} {}", name_of(anchor.op()), name_of(site.operand_type));
+  for (const ir::NodeId id : anchor.node().operands) {
+    const ir::NodeId source = without_reshapes(site.layout->graph, id);
+    const bool ready = site.value(id).node().constant || site.layout->stored.contains(source);
+    key += fmt::format(" {}{}", ready ? "" : name_of(site.value(source).op()), describe_class(site.value(id)));
+  }
+  key += " -> " + describe_class(anchor);
+  for (const ir::NodeId id : site.members) {
+    if (id != site.anchor_id && site.value(id).op() != ir::Op::Reshape)
+      key += fmt::format(" {}", name_of(site.value(id).op()));
+  }
+  for (const Store& store : site.stores) key += fmt::format(" {}", name_of(site.layout->buffers[store.buffer].type));
+  return key;
+}
+
+// The nodes go in as they are, because the builders would cancel the two permutes.
+void add_stand_in(Layout& layout, ir::NodeId permute) {
+  ir::Graph& graph = layout.graph;
+  const ir::Node& node = graph[permute];
+  const ir::NodeId source = without_reshapes(graph, node.operands[0]);
+  ir::NodeId view = graph.add({ir::Op::Permute,
+                               node.type,
+                               graph[node.operands[0]].shape,
+                               {permute},
+                               ir::Axes{ir::inverse_axes(node.get<ir::Axes>().axes)}});
+  if (source != node.operands[0]) view = graph.add({ir::Op::Reshape, node.type, graph[source].shape, {view}});
+  layout.stand_ins[source] = view;
+}
+
+}  // namespace
+
+Draft::Draft(ir::Graph source, const Target& target, const Settings& settings, Libraries* libraries)
+    : layout_(std::make_unique<Layout>(Layout{lower(std::move(source), settings), target, settings, libraries})) {
+  const ir::Graph& graph = layout_->graph;
+  const Precision precision(graph, settings.half);
+  const auto add_buffer = [&](Buffer::Kind kind, ir::NodeId id, std::size_t index) {
+    const DataType type = kind == Buffer::Kind::Arena ? precision.storage_type(id) : graph[id].type;
+    return layout_->buffers.add({kind, type, element_count(graph[id].shape), static_cast<std::int32_t>(index)});
+  };
+  for (std::size_t index = 0; index < graph.inputs.size(); ++index) {
+    layout_->stored[graph.inputs[index]] = add_buffer(Buffer::Kind::Input, graph.inputs[index], index);
+  }
+
+  // A result goes straight to the caller's memory. An output that is an input, a constant or a repeat is copied.
+  std::vector<Site> copies;
+  for (std::size_t index = 0; index < graph.outputs.size(); ++index) {
+    const ir::NodeId id = without_reshapes(graph, graph.outputs[index]);
+    if (element_count(graph[id].shape) == 0) continue;
+    const BufferId buffer = add_buffer(Buffer::Kind::Output, id, index);
+    if (graph[id].constant || !layout_->stored.try_emplace(id, buffer).second) {
+      copies.push_back({.layout = layout_.get(), .stores = {{id, buffer}}});
+    }
+  }
+
+  std::vector<Site> sites;
+  for (Group& group : fuse(graph)) {
+    Site& site = sites.emplace_back(Site{layout_.get(), group.anchor, std::move(group.members)});
+    for (const ir::NodeId id : group.results) {
+      if (!layout_->stored.contains(id)) layout_->stored[id] = add_buffer(Buffer::Kind::Arena, id, 0);
+      site.stores.push_back({id, layout_->stored[id]});
+    }
+    for (const ir::NodeId id : site.members) {
+      if (graph[id].op == ir::Op::Permute) add_stand_in(*layout_, id);
+    }
+    if (group.anchor >= 0 && graph[group.anchor].operands.size() > 1)
+      site.operand_type = precision.operand_type(group.anchor);
+  }
+  for (Site& site : sites) add_entry(std::move(site));
+  for (Site& site : copies) add_entry(std::move(site));
+}
+
+void Draft::add_entry(Site site) {
+  Candidates candidates = candidates_for(site);
+  std::string key = key_of(site);
+  entries_.push_back({std::move(site), std::move(candidates), std::move(key)});
+}
+
+const Steps& Draft::steps_of(std::size_t entry, std::size_t candidate) {
+  const std::pair place(entry, candidate);
+  if (!emitted_.contains(place))
+    emitted_.emplace(place, entries_[entry].candidates[candidate].emit(entries_[entry].site));
+  return emitted_.at(place);
+}
+
+std::vector<const Step*> Draft::chosen_steps(std::size_t first, std::size_t last) {
+  std::vector<const Step*> steps;
+  for (std::size_t entry = first; entry < last; ++entry) {
+    for (const Step& step : steps_of(entry, entries_[entry].chosen)) steps.push_back(&step);
+  }
+  return steps;
+}
+
+}  // namespace hasten::cuda

@@ -1,0 +1,107 @@
+#include "backends/cuda/run/compiler.h"
+
+#include <fmt/ranges.h>
+#include <nvrtc.h>
+
+#include <map>
+#include <vector>
+
+#include "base/fail.h"
+#include "base/handle.h"
+#include "base/hash.h"
+#include "base/shared_library.h"
+
+namespace hasten::cuda {
+namespace {
+
+struct Nvrtc {
+  SharedLibrary library = open_vendor_library("libnvrtc.so.13");
+  HASTEN_IMPORT(nvrtcVersion);
+  HASTEN_IMPORT(nvrtcGetErrorString);
+  HASTEN_IMPORT(nvrtcCreateProgram);
+  HASTEN_IMPORT(nvrtcDestroyProgram);
+  HASTEN_IMPORT(nvrtcCompileProgram);
+  HASTEN_IMPORT(nvrtcGetProgramLogSize);
+  HASTEN_IMPORT(nvrtcGetProgramLog);
+  HASTEN_IMPORT(nvrtcGetCUBINSize);
+  HASTEN_IMPORT(nvrtcGetCUBIN);
+};
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc loaded;
+  return loaded;
+}
+
+void destroy_program(nvrtcProgram program) { nvrtc().nvrtcDestroyProgram(&program); }
+
+void check(nvrtcResult result, std::string_view detail = "") {
+  if (result != NVRTC_SUCCESS) fail(ErrorCode::Internal, "NVRTC: {}\n{}", nvrtc().nvrtcGetErrorString(result), detail);
+}
+
+std::vector<std::string> flags_for(const Target& target) {
+  // wgmma exists only in the "a" form of sm_90. --minimal leaves out the parts of the runtime that no kernel uses.
+  return {fmt::format("--gpu-architecture=sm_{}{}", target.architecture, target.architecture == 90 ? "a" : ""),
+          "--std=c++20", "--device-as-default-execution-space", "--minimal", "--ptxas-options=--verbose"};
+}
+
+// Covers the headers that `text` includes and no others, so that a change to one family leaves the rest cached.
+Hash hash_with_includes(std::string_view text, const std::map<std::string, Hash>& known = {}) {
+  Hash hash = hash_of(text);
+  for (const auto& [name, header] : kernel_headers()) {
+    if (text.find(fmt::format("#include \"{}\"", name)) == std::string_view::npos) continue;
+    hash = combine(hash, known.contains(name) ? known.at(name) : hash_with_includes(header));
+  }
+  return hash;
+}
+
+}  // namespace
+
+std::string nvrtc_version() {
+  int major = 0;
+  int minor = 0;
+  check(nvrtc().nvrtcVersion(&major, &minor));
+  return fmt::format("{}.{}", major, minor);
+}
+
+Cubin compile(const std::string& source, const Target& target) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const auto& [name, text] : kernel_headers()) {
+    names.push_back(name);
+    texts.push_back(text);
+  }
+  nvrtcProgram raw = nullptr;
+  check(nvrtc().nvrtcCreateProgram(&raw, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(),
+                                   names.data()));
+  const Handle<nvrtcProgram, destroy_program> program(raw);
+
+  const std::vector<std::string> flags = flags_for(target);
+  std::vector<const char*> arguments;
+  arguments.reserve(flags.size());
+  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
+  const nvrtcResult result = nvrtc().nvrtcCompileProgram(raw, static_cast<int>(arguments.size()), arguments.data());
+
+  const auto read = [&](auto size_of_text, auto copy_text) {
+    std::size_t size = 0;
+    check(size_of_text(raw, &size));
+    std::string text(size, '\0');
+    check(copy_text(raw, text.data()));
+    return text;
+  };
+  std::string log = read(nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog);
+  std::erase(log, '\0');
+  if (result != NVRTC_SUCCESS) check(result, log + source);
+  return {read(nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN), std::move(log)};
+}
+
+std::string compile_key(const std::string& source, const Target& target) {
+  static const std::map<std::string, Hash> headers = [] {
+    std::map<std::string, Hash> hashes;
+    for (const auto& [name, text] : kernel_headers()) hashes[name] = hash_with_includes(text);
+    return hashes;
+  }();
+  return fmt::format("cubin nvrtc {} {} {}", nvrtc_version(), fmt::join(flags_for(target), " "),
+                     hash_with_includes(source, headers).hex());
+}
+
+}  // namespace hasten::cuda

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+
+#include "backends/cuda/plan/step.h"
+#include "backends/cuda/target.h"
+#include "gpu/driver.h"
+#include "runtime/backend.h"
+
+namespace hasten::cuda {
+
+inline void unload_module(CUmodule module) { gpu::driver().cuModuleUnload(module); }
+
+// An engine's loaded kernels, by their source. They stay until the engine goes. Thread-safe.
+class KernelStore {
+ public:
+  KernelStore(Services& services, const Target& target) : services_(services), target_(target) {}
+
+  // One kernel for each step, and null for a library's. They come from memory, the disk cache, or parallel compiles.
+  std::vector<CUfunction> load(std::span<const Step* const> steps);
+
+ private:
+  struct Kernel {
+    Handle<CUmodule, unload_module> module;
+    CUfunction function = nullptr;
+  };
+
+  std::vector<std::string> images_of(const std::vector<const KernelLaunch*>& launches);
+  Kernel load_image(const std::string& image, const std::string& family) const;
+
+  Services& services_;
+  Target target_;
+  std::mutex mutex_;
+  std::unordered_map<Hash, Kernel> loaded_;
+};
+
+}  // namespace hasten::cuda

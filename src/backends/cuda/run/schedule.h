@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "backends/cuda/plan/step.h"
+#include "gpu/driver.h"
+
+namespace hasten::cuda {
+
+// How a plan's kernels overlap. None of it changes a result.
+struct Pacing {
+  bool dependent_launch = false;
+  // Whether a kernel may start while the two before it still run, and not only the one.
+  bool run_ahead = true;
+  // Whether short kernels give up their L1 cache, so that neighbours that need shared memory can run beside them.
+  bool share_multiprocessors = true;
+  // Which of the next kernels with weights has them brought into L2. 0 is none.
+  int prefetch_distance = 1;
+};
+
+// Steps with their kernels and constants loaded, and their activations placed. It does not change once it is made.
+struct Schedule {
+  struct Place {
+    Buffer buffer;
+    std::size_t arena_offset = 0;
+    std::shared_ptr<void> constant;
+  };
+
+  std::vector<Step> steps;
+  std::vector<CUfunction> functions;
+  std::unordered_map<BufferId, Place> places;
+  std::size_t arena_bytes = 0;
+  int multiprocessors = 0;
+  Pacing pacing;
+};
+
+}  // namespace hasten::cuda

@@ -1,0 +1,62 @@
+#include "backends/cuda/run/workshop.h"
+
+#include "backends/cuda/plan/arena.h"
+
+namespace hasten::cuda {
+
+OwnedStream make_stream() {
+  CUstream stream = nullptr;
+  gpu::check(gpu::driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
+  return OwnedStream(stream);
+}
+
+Target target_of(int device_index) {
+  CUdevice device = 0;
+  gpu::check(gpu::driver().cuDeviceGet(&device, device_index), "find the device");
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    gpu::check(gpu::driver().cuDeviceGetAttribute(&value, which, device), "inspect the device");
+    return value;
+  };
+  return {.architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                          attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          .shared_bytes_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
+}
+
+Workshop::Workshop(std::shared_ptr<Services> lent, const Settings& chosen)
+    : services(std::move(lent)),
+      settings(chosen),
+      target(target_of(services->device().index)),
+      upload_stream(make_stream()),
+      kernels(*services, target),
+      constants(*services) {}
+
+Schedule Workshop::schedule(const Layout& layout, std::span<const Step* const> steps, const Pacing& pacing) {
+  const ArenaLayout arena = lay_out_arena(steps, layout.buffers);
+  Schedule result{.functions = kernels.load(steps),
+                  .arena_bytes = arena.bytes,
+                  .multiprocessors = target.multiprocessors,
+                  .pacing = pacing};
+  std::vector<BufferId> constant_buffers;
+  std::vector<ir::NodeId> constant_nodes;
+  for (const Step* step : steps) {
+    // The source has done its work, and a plan may live long.
+    if (auto* launch = std::get_if<KernelLaunch>(&result.steps.emplace_back(*step))) launch->source = std::string();
+    for (const BufferId id : buffers_of(*step)) {
+      const Buffer buffer = layout.buffers[id];
+      const std::size_t offset = buffer.kind == Buffer::Kind::Arena ? arena.offsets.at(id) : 0;
+      if (!result.places.try_emplace(id, Schedule::Place{buffer, offset}).second ||
+          buffer.kind != Buffer::Kind::Constant)
+        continue;
+      constant_buffers.push_back(id);
+      constant_nodes.push_back(buffer.index);
+    }
+  }
+  auto memory = constants.load(layout.graph, constant_nodes, upload_stream.get());
+  for (std::size_t index = 0; index < memory.size(); ++index)
+    result.places.at(constant_buffers[index]).constant = std::move(memory[index]);
+  return result;
+}
+
+}  // namespace hasten::cuda

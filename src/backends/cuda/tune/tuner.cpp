@@ -1,0 +1,241 @@
+#include "backends/cuda/tune/tuner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "backends/cuda/tune/stopwatch.h"
+#include "hasten/error.h"
+
+namespace hasten::cuda {
+namespace {
+
+// A trial covers every use of a choice if it can, so that weights are as cold as they will be. This bounds it.
+constexpr double longest_trial_microseconds = 400;
+// A shorter trial is repeated in its graph, so that launching the graph does not count.
+constexpr double shortest_trial_microseconds = 80;
+// Pacing moves each kernel by a fraction of a microsecond, which is lost in a long plan.
+constexpr double longest_paced_microseconds = 1500;
+
+// The entries that make one choice.
+struct Contest {
+  std::vector<std::size_t> entries;
+  std::vector<std::size_t> candidates;  // Of the first entry.
+};
+
+std::string name_of(const Pacing& pacing) {
+  return fmt::format("run_ahead={} share={} prefetch={}", pacing.run_ahead, pacing.share_multiprocessors,
+                     pacing.prefetch_distance);
+}
+
+// The default comes first.
+std::vector<Pacing> pacings_like(const Pacing& usual) {
+  std::vector<Pacing> all;
+  for (const bool run_ahead : {true, false}) {
+    for (const bool share : {true, false}) {
+      for (const int distance : {1, 0, 2}) all.push_back({usual.dependent_launch, run_ahead, share, distance});
+    }
+  }
+  return all;
+}
+
+// A choice was made for a class of sizes, and may not exist at each size in it. Then the entry keeps what it has.
+void choose(Draft::Entry& entry, const std::string& name) {
+  const auto found = std::ranges::find(entry.candidates, name, &Candidate::name);
+  if (found != entry.candidates.end()) entry.chosen = static_cast<std::size_t>(found - entry.candidates.begin());
+}
+
+class Session {
+ public:
+  Session(Workshop& workshop, ChoiceBook& book, Draft& draft, const Call& call)
+      : workshop_(workshop),
+        book_(book),
+        draft_(draft),
+        entries_(draft.entries()),
+        call_(call),
+        pacing_(workshop.default_pacing()) {}
+
+  Schedule run() {
+    std::vector<Contest> contests = open_contests();
+    if (!contests.empty()) {
+      compile(contests);
+      // This one keeps the weights on the device between trials.
+      const Schedule untuned = workshop_.schedule(draft_.layout(), draft_.chosen_steps(), pacing_);
+      time_pacing();
+      for (std::size_t index = 0; index < contests.size(); ++index) {
+        workshop_.services->progress("tuning", index, contests.size());
+        settle(contests[index]);
+      }
+      workshop_.services->progress("tuning", contests.size(), contests.size());
+      return paced();
+    }
+    return paced();
+  }
+
+ private:
+  Stopwatch& stopwatch() { return stopwatch_ ? *stopwatch_ : stopwatch_.emplace(workshop_, draft_, call_); }
+  void log(const std::string& text) const { workshop_.services->log_verbose(text); }
+
+  double expected_microseconds(std::size_t first, std::size_t last) const {
+    double cycles = 0;
+    for (std::size_t index = first; index < last; ++index) cycles += entries_[index].candidates[0].cycles;
+    return cycles / cost::cycles_per_microsecond;
+  }
+
+  // Applies what is remembered, and gives what is not.
+  std::vector<Contest> open_contests() {
+    std::vector<Contest> contests;
+    std::map<std::string, std::size_t> by_key;
+    for (std::size_t index = 0; index < entries_.size(); ++index) {
+      Draft::Entry& entry = entries_[index];
+      if (entry.candidates.size() == 1) continue;
+      if (const auto name = book_.find(entry.key)) {
+        choose(entry, *name);
+        // The library may be gone since.
+        if (!can_emit(index, entry.chosen)) entry.chosen = 0;
+        continue;
+      }
+      const auto [place, fresh] = by_key.try_emplace(entry.key, contests.size());
+      if (fresh) contests.push_back({.candidates = shortlist(entry.candidates)});
+      contests[place->second].entries.push_back(index);
+    }
+    return contests;
+  }
+
+  // A library may be missing or decline. Our own kernels may not.
+  bool can_emit(std::size_t entry, std::size_t candidate) {
+    try {
+      draft_.steps_of(entry, candidate);
+      return true;
+    } catch (const Error& error) {
+      const Candidate& failed = entries_[entry].candidates[candidate];
+      if (!failed.needs_timing) throw;
+      log(fmt::format("{} is out: {}", failed.name, error.what()));
+      return false;
+    }
+  }
+
+  // All at once, so that every core is busy.
+  void compile(std::vector<Contest>& contests) {
+    std::vector<const Step*> steps = draft_.chosen_steps();
+    for (Contest& contest : contests) {
+      std::erase_if(contest.candidates,
+                    [&](std::size_t candidate) { return !can_emit(contest.entries[0], candidate); });
+      for (const std::size_t candidate : contest.candidates) {
+        for (const Step& step : draft_.steps_of(contest.entries[0], candidate)) steps.push_back(&step);
+      }
+    }
+    workshop_.kernels.load(steps);
+  }
+
+  void choose_for(const Contest& contest, const std::string& name) {
+    for (const std::size_t index : contest.entries) {
+      choose(entries_[index], name);
+      if (!can_emit(index, entries_[index].chosen)) entries_[index].chosen = 0;
+    }
+  }
+
+  void settle(const Contest& contest) {
+    const std::size_t lead = contest.entries[0];
+    const std::size_t first = lead - std::min<std::size_t>(lead, expected_microseconds(lead, lead + 1) < 20 ? 2 : 1);
+    const std::size_t end = std::min(contest.entries.back() + 2, entries_.size());
+    std::size_t last = lead + 1;
+    while (last < end && expected_microseconds(first, last + 1) < longest_trial_microseconds) ++last;
+    const int repeats = static_cast<int>(shortest_trial_microseconds / expected_microseconds(first, last)) + 1;
+    const auto uses =
+        static_cast<double>(std::ranges::count_if(contest.entries, [&](std::size_t index) { return index < last; }));
+
+    std::vector<std::pair<double, std::size_t>> times;
+    const auto time = [&](std::size_t candidate) {
+      choose_for(contest, entries_[lead].candidates[candidate].name);
+      return stopwatch().time(first, last, pacing_, repeats);
+    };
+    times.reserve(contest.candidates.size());
+    for (const std::size_t candidate : contest.candidates) times.emplace_back(time(candidate), candidate);
+    std::ranges::sort(times);
+    // Clocks drift, so the two best meet again, back to back.
+    if (times.size() > 1 && times[1].first + time(times[1].second) < times[0].first + time(times[0].second))
+      std::swap(times[0], times[1]);
+
+    const std::string& winner = entries_[lead].candidates[times[0].second].name;
+    choose_for(contest, winner);
+    book_.remember(entries_[lead].key, winner);
+    stopwatch().forget_trials();
+    if (!workshop_.services->logs_verbose()) return;
+    std::string text = fmt::format("tuned {}:", entries_[lead].key);
+    for (const auto& [microseconds, index] : times) {
+      const Candidate& candidate = entries_[lead].candidates[index];
+      text += fmt::format(" {} {:+.2f} (model {:.1f})", candidate.name, (microseconds - times[0].first) / uses,
+                          candidate.cycles / cost::cycles_per_microsecond);
+    }
+    log(text);
+  }
+
+  bool is_paced() const {
+    return pacing_.dependent_launch && entries_.size() > 2 &&
+           expected_microseconds(0, entries_.size()) < longest_paced_microseconds;
+  }
+
+  void time_pacing() {
+    if (!is_paced()) return;
+    double best = std::numeric_limits<double>::infinity();
+    for (const Pacing& pacing : pacings_like(pacing_)) {
+      const double microseconds = stopwatch().time(0, entries_.size(), pacing);
+      log(fmt::format("{}: {:.1f} us", name_of(pacing), microseconds));
+      if (microseconds >= best) continue;
+      best = microseconds;
+      pacing_ = pacing;
+    }
+  }
+
+  Schedule paced() {
+    Schedule schedule = workshop_.schedule(draft_.layout(), draft_.chosen_steps(), pacing_);
+    if (!is_paced()) return schedule;
+    Hash plan;
+    for (const Draft::Entry& entry : entries_) plan = combine(plan, hash_of(entry.key));
+    const std::string key = "pacing " + plan.hex();
+    if (const auto name = book_.find(key)) {
+      for (const Pacing& pacing : pacings_like(pacing_)) {
+        if (name_of(pacing) == *name) pacing_ = pacing;
+      }
+    } else {
+      time_pacing();
+      book_.remember(key, name_of(pacing_));
+    }
+    schedule.pacing = pacing_;
+    return schedule;
+  }
+
+  Workshop& workshop_;
+  ChoiceBook& book_;
+  Draft& draft_;
+  std::vector<Draft::Entry>& entries_;
+  const Call& call_;
+  Pacing pacing_;
+  std::optional<Stopwatch> stopwatch_;
+};
+
+}  // namespace
+
+std::vector<std::size_t> shortlist(const Candidates& candidates) {
+  // Each candidate costs a compile. The model is seldom wrong by more than this.
+  const auto most_of = [](std::string_view family) { return family == "wgmma" ? 14 : 7; };
+  const double most_cycles = 1.8 * candidates[0].cycles + cost::launch;
+  std::map<std::string_view, int> taken;
+  std::vector<std::size_t> chosen;
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    const std::string_view name = candidates[index].name;
+    const std::string_view family = name.substr(0, name.find('/'));
+    if (candidates[index].cycles <= most_cycles && taken[family]++ < most_of(family)) chosen.push_back(index);
+  }
+  return chosen;
+}
+
+Schedule Tuner::schedule(Draft& draft, const Call& call) {
+  const std::scoped_lock lock(mutex_);
+  return Session(workshop_, book_, draft, call).run();
+}
+
+}  // namespace hasten::cuda

@@ -1,0 +1,186 @@
+#include "cuda/layers.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "ir/value.h"
+#include "passes/passes.h"
+#include "support/arrays.h"
+
+namespace hasten::test {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+class Net {
+ public:
+  Value in(Shape shape, DataType type = DataType::F32) { return input(graph_, type, std::move(shape)); }
+  Value number(double value) { return scalar(graph_, DataType::F32, value); }
+  Value weights(const Shape& shape, std::int64_t terms = 3) {
+    return constant(graph_, random_array(DataType::F32, shape, ++seed_)) * std::sqrt(3.0 / static_cast<double>(terms));
+  }
+  Value linear(Value x, std::int64_t n) { return matmul(x, weights({x.size(-1), n}, x.size(-1))) + weights({n}); }
+  Value norm(Value x) {
+    return normalize(x, {1e-5, true}) * (weights({x.size(-1)}) * 0.3 + 1.0) + weights({x.size(-1)});
+  }
+
+  Value conv(Value x, std::int64_t n, const ir::Window& window) {
+    Shape shape = window.sizes;
+    shape.push_back(x.size(-1) / window.groups);
+    const std::int64_t terms = element_count(shape);
+    shape.insert(shape.begin(), n);
+    return ir::conv(x, weights(shape, terms), window) + weights({n});
+  }
+  Value conv(Value x, std::int64_t n, std::int64_t size, std::int64_t stride, std::int64_t groups = 1) {
+    const ir::Ints half{size / 2, size / 2};
+    return conv(x, n, {{size, size}, {stride, stride}, {1, 1}, {half, half}, groups});
+  }
+
+  Value attend(Value x, std::int64_t heads, std::int64_t depth, std::optional<Value> bias = {}) {
+    const auto project = [&] {
+      return permute(reshape(linear(x, heads * depth), {x.size(0), x.size(1), heads, depth}), {0, 2, 1, 3});
+    };
+    const std::array qkv{project(), project(), project()};
+    if (bias) bias = broadcast(*bias, {x.size(0), heads, x.size(1), x.size(1)});
+    const Value result = attention(qkv[0], qkv[1], qkv[2], bias, {2 / std::sqrt(static_cast<double>(depth)), true});
+    return reshape(permute(result, {0, 2, 1, 3}), {x.size(0), x.size(1), heads * depth});
+  }
+  Value mask(const Shape& shape, double hidden) { return select(in(shape, DataType::Bool), number(0), number(hidden)); }
+
+  ir::Graph finish(const std::vector<Value>& outputs) {
+    for (const Value output : outputs) graph_.outputs.push_back(output.id);
+    return passes::optimize(std::move(graph_));
+  }
+
+ private:
+  ir::Graph graph_;
+  std::uint64_t seed_ = 0;
+};
+
+using Values = std::vector<Value>;
+
+Value relu(Value x) { return binary(Op::Max, x, 0.0); }
+Value silu(Value x) { return x * unary(Op::Sigmoid, x); }
+Value channels_last(Value x) { return permute(x, {0, 2, 3, 1}); }
+
+Layers layers(std::string name, std::size_t groups, Values (*build)(Net&)) {
+  return {std::move(name),
+          [build] {
+            Net net;
+            return net.finish(build(net));
+          },
+          groups};
+}
+
+std::vector<Layers> products() {
+  return {
+      layers("product_short_and_deep", 1, [](Net& n) { return Values{relu(n.linear(n.in({77, 1000}), 200))}; }),
+      layers("product_one_row", 1, [](Net& n) { return Values{n.linear(n.in({1, 520}), 1000)}; }),
+      layers("product_odd", 1, [](Net& n) { return Values{n.linear(n.in({37, 21}), 13) + n.in({37, 13})}; }),
+      layers("product_tall", 2,
+             [](Net& n) {
+               const Value x = n.in({17000, 72});
+               return Values{n.linear(unary(Op::Gelu, n.linear(x, 416)), 72) + x};
+             }),
+      layers("product_of_activations", 1,
+             [](Net& n) { return Values{permute(matmul(n.in({3, 50, 40}), n.in({3, 40, 36})), {0, 2, 1})}; }),
+      layers("product_of_large_activations", 1,
+             [](Net& n) { return Values{matmul(n.in({6, 520, 1024}), swap_last_axes(n.in({6, 520, 1024}))) * 0.1}; }),
+  };
+}
+
+std::vector<Layers> convolutions() {
+  return {
+      layers("conv_3x3", 1, [](Net& n) { return Values{relu(n.conv(n.in({2, 13, 15, 72}), 96, 3, 1))}; }),
+      layers("conv_large", 1, [](Net& n) { return Values{n.conv(n.in({9, 56, 56, 64}), 128, 3, 1)}; }),
+      layers("conv_strided", 2,
+             [](Net& n) {
+               const Value x = n.in({3, 15, 14, 64});
+               return Values{relu(n.conv(x, 64, 3, 2) + n.conv(x, 64, 1, 2))};
+             }),
+      layers(
+          "conv_lopsided", 1,
+          [](Net& n) { return Values{n.conv(n.in({2, 17, 21, 16}), 40, {{2, 3}, {1, 3}, {3, 2}, {{0, 2}, {3, 1}}})}; }),
+      layers(
+          "conv_1d", 1,
+          [](Net& n) { return Values{n.conv(swap_last_axes(n.in({2, 80, 301})), 64, {{3}, {2}, {1}, {{1}, {1}}})}; }),
+      layers("conv_3d_grouped", 1,
+             [](Net& n) {
+               return Values{
+                   n.conv(n.in({2, 5, 6, 7, 12}), 18, {{2, 3, 3}, {1, 1, 2}, {1, 1, 1}, {{0, 1, 1}, {1, 1, 1}}, 3})};
+             }),
+      layers("stem_and_pool", 2,
+             [](Net& n) {
+               const Value x = relu(n.conv(channels_last(n.in({2, 3, 45, 46})), 64, 7, 2));
+               const ir::Window window{{3, 3}, {2, 2}, {1, 1}, {{1, 1}, {1, 1}}};
+               return Values{
+                   reduce(Op::ReduceMax, unfold(x, window, -std::numeric_limits<double>::infinity()), {3, 4})};
+             }),
+      layers("patches", 1,
+             [](Net& n) {
+               return Values{
+                   n.conv(channels_last(n.in({2, 3, 64, 48})), 96, {{16, 16}, {16, 16}, {1, 1}, {{0, 0}, {0, 0}}})};
+             }),
+      layers(
+          "depthwise_odd", 1,
+          [](Net& n) { return Values{n.conv(n.in({2, 9, 11, 7}), 7, {{3, 2}, {1, 2}, {2, 1}, {{1, 0}, {2, 1}}, 7})}; }),
+      layers("squeeze_and_excite", 6,
+             [](Net& n) {
+               const Value x = silu(n.conv(silu(n.linear(n.in({3, 19, 19, 24}), 144)), 144, 5, 2, 144));
+               return Values{n.linear(x * unary(Op::Sigmoid, n.linear(silu(n.linear(mean(x, {1, 2}), 6)), 144)), 40)};
+             }),
+      layers("depthwise_into_norm", 3,
+             [](Net& n) {
+               const Value x = n.in({2, 14, 15, 96});
+               return Values{x + n.linear(unary(Op::Gelu, n.linear(n.norm(n.conv(x, 96, 7, 1, 96)), 384)), 96)};
+             }),
+  };
+}
+
+std::vector<Layers> transformers() {
+  return {
+      layers("attention_long", 2, [](Net& n) { return Values{n.attend(n.in({2, 333, 64}), 2, 64)}; }),
+      layers("attention_narrow_masked", 3,
+             [](Net& n) {
+               return Values{
+                   n.attend(n.in({3, 77, 64}), 3, 32, n.mask({3, 1, 1, 77}, std::numeric_limits<float>::lowest()))};
+             }),
+      layers("attention_wide_hidden_rows", 3,
+             [](Net& n) {
+               return Values{n.attend(n.in({2, 140, 64}), 2, 80,
+                                      n.mask({2, 1, 140, 1}, -std::numeric_limits<double>::infinity()))};
+             }),
+      layers("post_norm_block", 7,
+             [](Net& n) {
+               Value x = n.norm(n.linear(n.in({2, 50, 40}), 128));
+               x = n.norm(x + n.linear(n.attend(x, 2, 64), 128));
+               return Values{n.norm(x + n.linear(unary(Op::Gelu, n.linear(x, 512)), 128))};
+             }),
+      layers("embedding", 1,
+             [](Net& n) {
+               return Values{n.norm(gather(n.weights({9, 384}), n.in({3, 7}, DataType::I64), 0) + n.weights({7, 384}))};
+             }),
+      layers("softmax_long_and_odd", 1, [](Net& n) { return Values{softmax(n.in({5, 4099}) * 4.0)}; }),
+      layers("reductions", 3,
+             [](Net& n) {
+               const Value x = n.in({3, 900, 40});
+               return Values{mean(x, {1}), reduce(Op::ReduceMin, x, {1, 2}), reduce(Op::ReduceSum, x, {0, 2})};
+             }),
+  };
+}
+
+}  // namespace
+
+const std::vector<Layers>& all_layers() {
+  static const std::vector<Layers> all = [] {
+    std::vector<Layers> joined;
+    for (const auto& part : {products(), convolutions(), transformers()})
+      joined.insert(joined.end(), part.begin(), part.end());
+    return joined;
+  }();
+  return all;
+}
+
+}  // namespace hasten::test

@@ -1,0 +1,167 @@
+// Lowering, fusion, memory planning and compilation. None of this needs a GPU.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <set>
+
+#include "backends/cuda/lower/lower.h"
+#include "backends/cuda/plan/arena.h"
+#include "backends/cuda/plan/draft.h"
+#include "backends/cuda/run/compiler.h"
+#include "base/files.h"
+#include "base/parallel.h"
+#include "cuda/layers.h"
+#include "ir/text.h"
+#include "onnx/model.h"
+#include "onnx/trace.h"
+#include "passes/passes.h"
+#include "support/arrays.h"
+#include "support/random_graph.h"
+
+namespace hasten::cuda {
+namespace {
+
+constexpr Target a100{80, 108, 163 * 1024};
+constexpr Target h100{};
+constexpr Target rtx5090{120, 170, 99 * 1024};
+
+void compile_all(const std::set<std::string>& sources, const Target& target) {
+  const std::vector list(sources.begin(), sources.end());
+  parallel_for(list.size(), usable_cores(), [&](std::size_t index) {
+    const Cubin cubin = compile(list[index], target);
+    EXPECT_TRUE(cubin.image.starts_with("\177ELF"));
+    // The assembler only remarks on it when it has to make wgmma wait for each instruction.
+    EXPECT_EQ(cubin.log.find("Performance Loss"), std::string::npos) << cubin.log << list[index];
+  });
+}
+
+void collect_sources(std::span<const Step* const> steps, std::set<std::string>& sources) {
+  for (const Step* step : steps) sources.insert(std::get<KernelLaunch>(*step).source);
+}
+
+// Every value is written before it is read, and nothing overwrites it in between.
+void check_memory(Draft& draft) {
+  const std::vector<const Step*> steps = draft.chosen_steps();
+  const Buffers& buffers = draft.layout().buffers;
+  const ArenaLayout arena = lay_out_arena(steps, buffers);
+  std::map<BufferId, std::pair<std::size_t, std::size_t>> lives;
+  for (std::size_t time = 0; time < steps.size(); ++time) {
+    for (const BufferId id : buffers_of(*steps[time])) {
+      if (buffers[id].kind == Buffer::Kind::Arena) lives.try_emplace(id, time, time).first->second.second = time;
+    }
+  }
+  for (const auto& [a, life] : lives) {
+    ASSERT_LE(arena.offsets.at(a) + buffers[a].bytes(), arena.bytes);
+    for (const auto& [b, other] : lives) {
+      if (a == b || life.second < other.first || other.second < life.first || arena.offsets.at(a) > arena.offsets.at(b))
+        continue;
+      ASSERT_LE(arena.offsets.at(a) + buffers[a].bytes(), arena.offsets.at(b));
+    }
+  }
+
+  std::set<BufferId> unwritten;
+  for (const Draft::Entry& entry : draft.entries()) {
+    for (const Store& store : entry.site.stores) unwritten.insert(store.buffer);
+  }
+  for (std::size_t index = 0; index < draft.entries().size(); ++index) {
+    for (const Store& store : draft.entries()[index].site.stores) unwritten.erase(store.buffer);
+    for (const Step* step : draft.chosen_steps(index, index + 1)) {
+      for (const BufferId id : buffers_of(*step)) ASSERT_FALSE(unwritten.contains(id));
+    }
+  }
+}
+
+class Planning : public testing::TestWithParam<test::Layers> {};
+
+TEST_P(Planning, LoweringKeepsTheValues) {
+  const ir::Graph graph = GetParam().build();
+  const std::vector<Array> inputs = test::random_inputs(graph, 1);
+  const std::vector<Array> expected = test::outputs_of(graph, inputs);
+  for (const bool half : {false, true}) {
+    const ir::Graph lowered = lower(graph, {.half = half});
+    EXPECT_LE(test::relative_error(test::outputs_of(lowered, inputs), expected), 3e-6);
+  }
+}
+
+TEST_P(Planning, FusesIntoTheExpectedGroups) {
+  Draft draft(GetParam().build(), h100, {.half = true}, nullptr);
+  EXPECT_EQ(draft.entries().size(), GetParam().groups) << to_text(draft.layout().graph);
+  check_memory(draft);
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Planning, testing::ValuesIn(test::all_layers()), testing::PrintToStringParamName());
+
+TEST(Compiling, EveryFamilyCompilesForEveryArchitecture) {
+  for (const Target& target : {a100, h100, rtx5090}) {
+    std::set<std::string> sources;
+    std::set<std::string> families;
+    for (const test::Layers& layers : test::all_layers()) {
+      for (const bool half : {true, false}) {
+        Draft draft(layers.build(), target, {.half = half}, nullptr);
+        for (std::size_t index = 0; index < draft.entries().size(); ++index) {
+          const Candidates& candidates = draft.entries()[index].candidates;
+          for (std::size_t candidate = 0; candidate < candidates.size(); ++candidate) {
+            const std::string& name = candidates[candidate].name;
+            if (!families.insert(name.substr(0, name.find('/')) + (half ? "" : " in fp32")).second) continue;
+            for (const Step& step : draft.steps_of(index, candidate))
+              sources.insert(std::get<KernelLaunch>(step).source);
+          }
+        }
+      }
+    }
+    for (const char* family : {"map", "reduce", "rows", "depthwise", "direct", "direct in fp32", "attention_mma"}) {
+      EXPECT_TRUE(families.contains(family)) << family;
+    }
+    for (const char* family : {"wgmma", "attention_wgmma"})
+      EXPECT_EQ(families.contains(family), target.architecture == 90);
+    compile_all(sources, target);
+  }
+}
+
+TEST(Compiling, RandomGraphsPlanAndCompile) {
+  std::set<std::string> sources;
+  for (std::uint64_t seed = 0; seed < 400; ++seed) {
+    const ir::Graph graph = passes::optimize(test::random_graph(seed, {.sizes = {1, 2, 3, 8, 32}}));
+    SCOPED_TRACE(to_text(graph));
+    Draft draft(graph, h100, {.half = seed % 2 == 1}, nullptr);
+    check_memory(draft);
+    if (seed < 16) collect_sources(draft.chosen_steps(), sources);
+  }
+  compile_all(sources, h100);
+}
+
+TEST(Compiling, TheZooPlansForEveryArchitectureAndCompilesForHopper) {
+  const char* folder = std::getenv("HASTEN_ZOO");
+  if (folder == nullptr) GTEST_SKIP() << "HASTEN_ZOO does not name the filled zoo; ./dev test sets it";
+  std::set<std::string> sources;
+  int models = 0;
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
+    if (file.path().extension() != ".onnx") continue;
+    SCOPED_TRACE(file.path());
+    ++models;
+    const MappedFile bytes = map_file(file.path());
+    const auto model = std::make_shared<const onnx::Model>(onnx::read_model(bytes.bytes, bytes.owner, folder));
+    for (const std::int64_t batch : {1, 16}) {
+      std::vector<Shape> shapes;
+      for (const auto& input : model->graph.inputs) {
+        Shape& shape = shapes.emplace_back();
+        for (const auto& size : input.shape.value())
+          shape.push_back(shape.empty() ? batch
+                                        : size.size.value_or(128));  // NOLINT(bugprone-unchecked-optional-access)
+      }
+      const ir::Graph graph = passes::optimize(onnx::Tracer(model).trace(shapes, {}));
+      for (const Target& target : {a100, h100, rtx5090}) {
+        for (const bool half : {true, false}) {
+          Draft draft(graph, target, {.half = half}, nullptr);
+          check_memory(draft);
+          if (half && batch == 1 && target.architecture == 90) collect_sources(draft.chosen_steps(), sources);
+        }
+      }
+    }
+  }
+  EXPECT_EQ(models, 13);
+  compile_all(sources, h100);
+}
+
+}  // namespace
+}  // namespace hasten::cuda
