@@ -73,6 +73,11 @@ MODELS = [
 ]
 
 
+def _source_of(model: Model) -> Path:
+    """A copy of the skeleton that the file was filled from. Times of change do not survive copying a checkout."""
+    return WORK / "filled-from" / model.skeleton.name
+
+
 def _fill_one(model: Model) -> None:
     proto = onnx.load_from_string(model.skeleton.read_bytes())
     for tensor in proto.graph.initializer:
@@ -83,10 +88,12 @@ def _fill_one(model: Model) -> None:
             tensor.raw_data = (values * np.float32(stats["std"]) + np.float32(stats["mean"])).tobytes()
             tensor.ClearField("doc_string")
     write_whole(model.path, proto.SerializeToString())
+    write_whole(_source_of(model), model.skeleton.read_bytes())
 
 
 def _is_filled(model: Model) -> bool:
-    return model.path.exists() and model.path.stat().st_mtime >= model.skeleton.stat().st_mtime
+    source = _source_of(model)
+    return model.path.exists() and source.exists() and source.read_bytes() == model.skeleton.read_bytes()
 
 
 def fill(models: Sequence[Model]) -> None:
