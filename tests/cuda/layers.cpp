@@ -142,6 +142,7 @@ std::vector<Layers> convolutions() {
 std::vector<Layers> transformers() {
   return {
       layers("attention_long", 2, [](Net& n) { return Values{n.attend(n.in({2, 333, 64}), 2, 64)}; }),
+      layers("attention_many_heads", 2, [](Net& n) { return Values{n.attend(n.in({40, 150, 32}), 12, 32)}; }),
       layers("attention_narrow_masked", 3,
              [](Net& n) {
                return Values{

@@ -86,6 +86,7 @@ void KernelWriter::pointer_argument(std::string_view name, BufferId buffer) {
 
 void KernelWriter::tensor_map_argument(std::string_view name, BufferId buffer, std::int64_t first_element,
                                        TensorMapSpec spec) {
+  spec.type = site_.layout->buffers[buffer].type;
   const std::size_t offset = append("TensorMap", name, std::array<std::byte, 128>{}, 64);
   launch_.bindings.push_back({offset, buffer, first_element, std::move(spec)});
 }

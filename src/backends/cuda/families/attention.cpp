@@ -2,118 +2,203 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "backends/cuda/families/families.h"
 #include "backends/cuda/families/product.h"
+#include "backends/cuda/families/warp_roles.h"
 
 namespace hasten::cuda {
 namespace {
 
-struct Config {
-  bool hopper;
-  int queries, keys;
-};
-
 struct Heads {
-  explicit Heads(ir::Value x)
-      : count(x.size(0) * x.size(1)),
+  explicit Heads(const Site& site)
+      : x(site.anchor()),
+        type(site.operand_type),
+        count(x.size(0) * x.size(1)),
         queries(x.size(2)),
         keys(x.operand(1).size(2)),
-        width(std::max<int>(
+        width(std::max(
             32, static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::max(x.size(3), x.operand(0).size(3))))))),
+        row_bytes(std::max(128, width * static_cast<int>(size_of(type)))),
         biased(x.node().operands.size() > 3 || x.node().get<ir::Scores>().scale <= 0) {}
 
-  int shared_bytes(const Config& config) const {
-    return (config.queries + (keys > config.keys ? 4 : 2) * config.keys) * std::max(width, 64) * 2;
-  }
-  int resident_blocks(const Config& config) const {
-    const int registers = config.keys * (biased ? 4 : 3) / 4 + width / 2 + (config.hopper ? 32 : 56);
-    return std::max(1, (registers <= 128 ? 512 : registers <= 168 ? 384 : 256) / (2 * config.queries));
-  }
+  Shape tiles(int tile_queries) const { return {count, ceil_div(queries, tile_queries)}; }
+  Position head() const { return unflatten(Index::variable("head", count, 0), {x.size(0), x.size(1)}); }
+  // For the scores, the weights, the sums and the bias of `block` keys.
+  int registers(int block) const { return block * (biased ? 4 : 3) / 4 + width / 2; }
 
+  ir::Value x;
+  DataType type;
   std::int64_t count, queries, keys;
-  int width;
+  int width, row_bytes;
   bool biased;
 };
 
-Steps emit(const Site& site, const Config& config) {
-  const ir::Value x = site.anchor();
-  const Heads heads(x);
+// What kernels/running_softmax.cuh needs.
+void write_softmax(KernelWriter& writer, const Heads& heads, int queries, int keys) {
+  const ir::Value x = heads.x;
   const auto scores = x.node().get<ir::Scores>();
-  const Position head = unflatten(Index::variable("head", heads.count, 0), {x.size(0), x.size(1)});
-  const Shape tiles{heads.count, ceil_div(heads.queries, config.queries)};
-  Steps steps;
-  KernelWriter writer(site, "attention");
-  writer.define("hopper", config.hopper);
-  writer.define("keys", config.keys);
+  writer.define_type("Operand", name_of(heads.type));
+  writer.define("keys", keys);
   writer.define("width", heads.width);
+  writer.define("depth", x.operand(0).size(3));
   writer.define("biased", heads.biased);
   writer.define("zero_nan", scores.zero_nan);
   writer.size_argument("length", heads.keys);
-  writer.define("depth", x.operand(0).size(3));
   writer.real_argument("scale", scores.scale);
-  writer.add_coordinates({"head_of", "tile_of"}, tiles);
-
-  for (const std::size_t index : {0U, 1U, 2U}) {
-    const ir::Value operand = x.operand(index);
-    const StridedView view = view_or_stage(site, operand, DataType::F16, steps);
-    const Index offset = head[0] * view.strides[0] + head[1] * view.strides[1] + view.first_element +
-                         Index::variable("row", operand.size(2), 0) * view.strides[2] +
-                         Index::variable("piece", operand.size(3) / 8, 0) * 8;
-    const std::string pointer = writer.pointer(view.buffer);
-    writer.add_code(
-        fmt::format("  HASTEN_INLINE const f16* {}_at(int head, int row, int piece) const {{ return {} + ({}); }}\n",
-                    "qkv"[index], pointer, writer.text_of(offset)));
-  }
+  writer.add_coordinates({"head_of", "tile_of"}, heads.tiles(queries));
   if (heads.biased) {
-    const ir::Value bias = x.node().operands.size() > 3 ? x.operand(3)
-                                                        : broadcast(scalar(*x.graph, x.type(), 0),
-                                                                    {x.size(0), x.size(1), heads.queries, heads.keys});
+    const ir::Value bias = x.node().operands.size() > 3
+                               ? x.operand(3)
+                               : splat(*x.graph, x.type(), {x.size(0), x.size(1), heads.queries, heads.keys}, 0);
     const int lanes = lanes_for(heads.keys, 2);
+    Position position = heads.head();
+    position.insert(position.end(), {Index::variable("row", heads.queries, 0), vector_index("vec", heads.keys, lanes)});
     writer.define("bias_lanes", lanes);
-    write_loader(writer, "load_bias", "int head, int row, int vec", bias,
-                 {head[0], head[1], Index::variable("row", heads.queries, 0), vector_index("vec", heads.keys, lanes)},
-                 lanes, DataType::F32);
+    write_loader(writer, "load_bias", "int head, int row, int vec", bias, position, lanes, DataType::F32);
   }
   write_tile_epilogue(
       writer, {.batches = heads.count, .rows = heads.queries, .columns = x.size(3), .lanes = 8, .threads_per_row = 4},
-      heads.width, 2, 48);
-  steps.emplace_back(writer.finish({.blocks = element_count(tiles),
+      8, heads.width, 2, 48);
+}
+
+struct MmaConfig {
+  int queries, keys;
+
+  int shared_bytes(const Heads& heads) const {
+    return (queries + (heads.keys > keys ? 4 : 2) * keys) * heads.row_bytes;
+  }
+};
+
+Steps emit_mma(const Site& site, const MmaConfig& config) {
+  const Heads heads(site);
+  const auto piece = static_cast<std::int64_t>(16 / size_of(heads.type));
+  const Position head = heads.head();
+  Steps steps;
+  KernelWriter writer(site, "attention_mma");
+  for (const std::size_t index : {0U, 1U, 2U}) {
+    const ir::Value operand = heads.x.operand(index);
+    const StridedView view = view_or_stage(site, operand, heads.type, steps);
+    const Index offset = head[0] * view.strides[0] + head[1] * view.strides[1] + view.first_element +
+                         Index::variable("row", operand.size(2), 0) * view.strides[2] +
+                         Index::variable("piece", operand.size(3) / piece, 0) * piece;
+    const std::string pointer = writer.pointer(view.buffer);
+    writer.add_code(
+        fmt::format("  HASTEN_INLINE auto* {}_at(int head, int row, int piece) const {{ return {} + ({}); }}\n",
+                    "qkv"[index], pointer, writer.text_of(offset)));
+  }
+  write_softmax(writer, heads, config.queries, config.keys);
+  const int registers = heads.registers(config.keys) + (heads.type == DataType::F16 ? 56 : 72);
+  const int resident_threads = registers <= 128 ? 512 : registers <= 168 ? 384 : 256;
+  steps.emplace_back(writer.finish({.blocks = element_count(heads.tiles(config.queries)),
                                     .threads = 2 * config.queries,
-                                    .resident_blocks = heads.resident_blocks(config),
-                                    .shared_bytes = heads.shared_bytes(config)}));
+                                    .resident_blocks = std::max(1, resident_threads / (2 * config.queries)),
+                                    .shared_bytes = config.shared_bytes(heads)}));
   return steps;
 }
 
-double cycles_of(const Site& site, const Heads& heads, const Config& config) {
-  const std::int64_t blocks = heads.count * ceil_div(heads.queries, config.queries);
-  const auto together = static_cast<double>(ceil_div(blocks, site.layout->target.multiprocessors));
-  const auto rounds = static_cast<double>(ceil_div(heads.keys, config.keys));
-  const double warp_round = 150 + config.keys * (4 + heads.width / (config.hopper ? 24.0 : 12.0));
-  const double busy =
-      std::max(warp_round * config.queries / 64, 4.0 * config.keys * heads.width / cost::l2_bytes_per_cycle);
-  return cost::launch + 2 * cost::load + rounds * std::max(1.8 * warp_round, together * busy);
+void add_mma(const Site& site, const Heads& heads, Candidates& candidates) {
+  const Target& target = site.layout->target;
+  for (const int queries : {16, 32, 64, 128}) {
+    for (const int keys : {32, 64, 128}) {
+      const MmaConfig config{queries, keys};
+      if ((queries > 16 && queries >= 2 * heads.queries) || (keys > 32 && keys >= 2 * heads.keys)) continue;
+      if (config.shared_bytes(heads) > target.shared_bytes_per_block || (heads.type == DataType::F32 && keys > 64))
+        continue;
+      const auto together = static_cast<double>(ceil_div(element_count(heads.tiles(queries)), target.multiprocessors));
+      const int resident = std::min(target.shared_bytes_per_block / config.shared_bytes(heads), 256 / queries);
+      const double waves = std::ceil(together / resident);
+      const double warp_round = 300 + keys * (5 + heads.width / (heads.type == DataType::F16 ? 10.0 : 1.4));
+      const double busy = std::max(warp_round * queries / 64, 2.0 * keys * heads.row_bytes / cost::l2_bytes_per_cycle);
+      const double cycles =
+          static_cast<double>(ceil_div(heads.keys, keys)) * std::max(waves * 1.5 * warp_round, together * busy);
+      candidates.push_back({fmt::format("attention_mma/{}x{}", queries, keys), cost::launch + 2 * cost::load + cycles,
+                            [config](const Site& at) { return emit_mma(at, config); }});
+    }
+  }
+}
+
+struct WgmmaLaunch {
+  WgmmaLaunch(const Target& target, const Heads& heads, WarpRoles chosen, int block, int parts)
+      : roles(chosen),
+        keys(block),
+        split(parts),
+        queries(64 * roles.consumers),
+        tiles(element_count(heads.tiles(queries))),
+        steps(ceil_div(heads.keys, keys)),
+        clusters(split > 1 ? tiles : std::min(tiles, std::int64_t{target.multiprocessors} * roles.resident)),
+        steps_each(ceil_div(steps, split) * ceil_div(tiles, clusters)) {
+    const int fixed_bytes = queries * heads.row_bytes + (split - 1) * (heads.width / 8 + 1) * 32 * queries;
+    const int stage_bytes = 2 * keys * heads.row_bytes;
+    stages = static_cast<int>(
+        std::min<std::int64_t>({(roles.shared_bytes(target) - fixed_bytes) / stage_bytes, steps_each, 4}));
+    shared_bytes = fixed_bytes + stages * stage_bytes + WarpRoles::barrier_bytes;
+  }
+
+  WarpRoles roles;
+  int keys, split, queries;
+  std::int64_t tiles, steps, clusters, steps_each;
+  int stages, shared_bytes;
+};
+
+Steps emit_wgmma(const Site& site, WarpRoles roles, int keys, int split) {
+  const Heads heads(site);
+  const WgmmaLaunch launch(site.layout->target, heads, roles, keys, split);
+  Steps steps;
+  KernelWriter writer(site, "attention_wgmma");
+  for (const std::size_t index : {0U, 1U, 2U}) {
+    const ir::Value operand = heads.x.operand(index);
+    const StridedView view = view_or_stage(site, operand, heads.type, steps);
+    writer.tensor_map_argument(fmt::format("{}_map", "qkv"[index]), view.buffer, view.first_element,
+                               {operand.shape(), view.strides, index == 0 ? launch.queries : keys});
+  }
+  writer.define("consumers", roles.consumers);
+  writer.define("split", split);
+  writer.size_argument("stages", launch.stages);
+  writer.size_argument("steps", launch.steps);
+  writer.size_argument("tiles", launch.tiles);
+  writer.add_coordinates({"batch_of", "head_in_batch_of"}, {heads.x.size(0), heads.x.size(1)});
+  write_softmax(writer, heads, launch.queries, keys);
+  steps.emplace_back(
+      writer.finish({launch.clusters * split, roles.threads(), roles.resident, launch.shared_bytes, split}));
+  return steps;
+}
+
+void add_wgmma(const Site& site, const Heads& heads, Candidates& candidates) {
+  const Target& target = site.layout->target;
+  for (const WarpRoles roles : {WarpRoles{1, 2}, WarpRoles{1, 3}, WarpRoles{2, 1}, WarpRoles{3, 1}}) {
+    for (const int keys : {64, 96, 128}) {
+      for (const int split : {1, 2, 4}) {
+        const WgmmaLaunch launch(target, heads, roles, keys, split);
+        if (launch.queries - 64 >= heads.queries || (keys > 64 && keys - 32 >= heads.keys)) continue;
+        if (heads.registers(keys) + 32 > roles.registers() ||
+            launch.stages < std::min<std::int64_t>(launch.steps_each, 2))
+          continue;
+        if (split > 1 &&
+            (launch.steps < split || launch.tiles * split > std::int64_t{target.multiprocessors} * roles.resident))
+          continue;
+        const auto groups =
+            static_cast<double>(ceil_div(launch.clusters * split, target.multiprocessors) * roles.consumers);
+        const double step = (150 + keys * (3.5 + heads.width / 32.0)) * (groups + 0.6);
+        const double tile = static_cast<double>(ceil_div(launch.steps, split)) * step + 400 + 150 * groups;
+        const double cycles =
+            tile * static_cast<double>(ceil_div(launch.tiles, launch.clusters)) + (split > 1 ? 1000 : 0);
+        candidates.push_back({fmt::format("attention_wgmma/{}x{}k{}r{}", launch.queries, keys, split, roles.resident),
+                              cost::launch + cost::load + cycles,
+                              [=](const Site& at) { return emit_wgmma(at, roles, keys, split); }});
+      }
+    }
+  }
 }
 
 }  // namespace
 
 void add_attention(const Site& site, Candidates& candidates) {
-  const Heads heads(site.anchor());
-  const Target& target = site.layout->target;
-  for (const bool hopper : {true, false}) {
-    if (hopper && !uses_wgmma(target, site.layout->settings)) continue;
-    for (const int queries : {16, 32, 64, 128}) {
-      for (const int keys : {32, 64, 128}) {
-        const Config config{hopper, queries, keys};
-        const int fewest_queries = hopper ? 64 : 16;
-        if (queries < fewest_queries || (queries > fewest_queries && queries >= 2 * heads.queries)) continue;
-        if ((keys > 32 && keys >= 2 * heads.keys) || heads.shared_bytes(config) > target.shared_bytes_per_block)
-          continue;
-        candidates.push_back({fmt::format("attention_{}/{}x{}", hopper ? "wgmma" : "mma", queries, keys),
-                              cycles_of(site, heads, config), [config](const Site& at) { return emit(at, config); }});
-      }
-    }
-  }
+  const Heads heads(site);
+  add_mma(site, heads, candidates);
+  if (heads.type == DataType::F16 && uses_wgmma(site.layout->target, site.layout->settings))
+    add_wgmma(site, heads, candidates);
 }
 
 }  // namespace hasten::cuda

@@ -54,11 +54,17 @@ inline constexpr double launch = 1400;
 inline constexpr double load = 500;
 // For each multiprocessor.
 inline constexpr double l2_bytes_per_cycle = 48;
+inline constexpr double copy_bytes_per_cycle = 62;
 inline constexpr double memory_bytes_per_cycle = 13;
 
 // The time for `bytes` to pass through the card's memory.
 inline double memory(const Site& site, double bytes) {
   return bytes / (memory_bytes_per_cycle * site.layout->target.multiprocessors);
+}
+// The same for a product's left operand and its result.
+inline double traffic(const Site& site) {
+  return memory(site, static_cast<double>(size_of(site.operand_type)) *
+                          static_cast<double>(site.anchor().count() + site.anchor().operand(0).count()));
 }
 // A kernel that `stage` adds for `count` elements.
 inline double staging(const Site& site, std::int64_t count) {

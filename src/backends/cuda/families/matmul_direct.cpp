@@ -12,39 +12,50 @@ namespace {
 
 constexpr int unsplit_warps = 4;
 
+// What is written out before the product, which pays where the left operand is costly to read and is read many times.
+enum class Staging : std::uint8_t { None, Left, WidenedImage };
+
 struct Config {
   int strips, columns, split;
+  Staging staging;
   // The steps whose loads are in flight together.
   int round = 1;
-  // Whether the left operand is written out first, which pays where reading it is costly and is done many times.
-  bool staged = false;
 
   int rows() const { return 16 * strips; }
   int warps() const { return split > 1 ? split : unsplit_warps; }
-  int sum_registers(DataType type) const { return strips * columns / 2 * (type == DataType::F16 ? 1 : 2); }
+  int sum_registers() const { return strips * columns / 2; }
   int step_registers() const { return 4 * (2 * strips + columns / 8); }
+  std::string name() const {
+    constexpr std::array suffixes{"", "+stage", "+widen"};
+    return fmt::format("direct/{}x{}k{}{}", rows(), columns, split, suffixes.at(static_cast<std::size_t>(staging)));
+  }
 };
 
-int piece_of(DataType type) { return static_cast<int>(16 / size_of(type)); }
-std::int64_t steps_of(const Product& product, DataType type) { return ceil_div(product.k, 4 * piece_of(type)); }
+Product product_of(const Site& site, Staging staging) {
+  const Product plain(site);
+  return staging == Staging::WidenedImage ? Product(site, widened(plain)) : plain;
+}
+
+std::int64_t steps_of(const Product& product) { return ceil_div(product.k, std::int64_t{4} * product.piece); }
 
 Shape tiles_of(const Product& product, const Config& config) {
   return {product.batches, ceil_div(product.m, config.rows()), ceil_div(product.n, config.columns)};
 }
 
 Steps emit(Site site, const Config& config) {
-  const Product product(site.anchor());
-  const DataType type = site.operand_type;
-  const int piece = piece_of(type);
-  const std::int64_t depth = steps_of(product, type);
+  const Product product = product_of(site, config.staging);
+  const int piece = product.piece;
+  const std::int64_t depth = steps_of(product);
   const Shape tiles = tiles_of(product, config);
-  const ir::Value a = pad_last_axis(product.left(), 4 * piece);
-  const ir::Value b = packed(product.right(), type);
+  const ir::Value a = pad_axis(product.left(), 2, std::int64_t{4} * piece);
+  const ir::Value b = product.packed(product.right());
   Steps steps;
-  if (config.staged) site.staged[a.id] = stage(site, a, type, steps).buffer;
+  if (config.staging != Staging::None) {
+    const ir::Value staged = config.staging == Staging::Left ? a : product.anchor.operand(0);
+    site.staged[staged.id] = stage(site, staged, product.type, steps).buffer;
+  }
 
   KernelWriter writer(site, "matmul_direct");
-  writer.define_type("Operand", name_of(type));
   writer.define("strips", config.strips);
   writer.define("columns", config.columns);
   writer.define("split", config.split);
@@ -57,7 +68,8 @@ Steps emit(Site site, const Config& config) {
 
   const Index batch = Index::variable("batch", product.batches, 0);
   write_loader(writer, "load_a", "int batch, int row, int piece", a,
-               {batch, Index::variable("row", product.m, 0), vector_index("piece", a.size(2), piece)}, piece, type);
+               {batch, Index::variable("row", product.m, 0), vector_index("piece", a.size(2), piece)}, piece,
+               product.type);
   Position in_b{batch};
   for (const char* name : {"block", "group", "panel", "piece", "place"}) {
     in_b.push_back(Index::variable(name, b.shape()[in_b.size()], 0));
@@ -65,9 +77,9 @@ Steps emit(Site site, const Config& config) {
   in_b.push_back(Index::lane(piece));
   if (b.node().constant) writer.use_weights(b);
   write_loader(writer, "load_b", "int batch, int block, int group, int panel, int piece, int place", b, in_b, piece,
-               type);
+               product.type);
   // A product that is over in one round has nothing else to hide its epilogue's loads behind.
-  write_product_epilogue(writer, product, 2 * config.strips, depth <= config.round ? 64 : 0);
+  write_product_epilogue(writer, product, std::int64_t{2} * config.strips, depth <= config.round ? 64 : 0);
 
   const std::int64_t blocks = ceil_div(element_count(tiles), config.split > 1 ? 1 : unsplit_warps);
   steps.emplace_back(writer.finish({.blocks = blocks, .threads = 32 * config.warps()}));
@@ -78,51 +90,49 @@ Steps emit(Site site, const Config& config) {
 double left_weight(const Site& site, const Product& product) {
   const ir::Value x = product.anchor.operand(0);
   const bool is_conv = product.anchor.op() == ir::Op::Conv;
-  const bool whole_pieces =
-      (is_conv ? product.anchor.operand(1).size(-1) : product.k) % piece_of(site.operand_type) == 0;
+  const bool whole_pieces = (is_conv ? product.anchor.operand(1).size(-1) : product.k) % product.piece == 0;
   if (!whole_pieces || (x.op() == ir::Op::Permute && !site.buffer_of(x.id))) return 6;
-  return aligned_view(site, x, site.operand_type) ? 1 : 2.5;
+  return aligned_view(site, x, product.type) ? 1 : 2;
 }
 
 double cycles_of(const Site& site, const Product& product, const Config& config, double weight) {
-  const bool half = site.operand_type == DataType::F16;
+  const bool half = product.type == DataType::F16;
   const int multiprocessors = site.layout->target.multiprocessors;
   const std::int64_t tiles = element_count(tiles_of(product, config));
   const std::int64_t blocks = ceil_div(tiles, config.split > 1 ? 1 : unsplit_warps);
   const auto warps = static_cast<double>(ceil_div(blocks, multiprocessors) * config.warps());
-  const auto steps = static_cast<double>(ceil_div(steps_of(product, site.operand_type), config.split));
+  const auto steps = static_cast<double>(ceil_div(steps_of(product), config.split));
 
   const double multiplies = config.strips * config.columns / 4.0 * (half ? 1 : 3);
-  const double issue =
-      multiplies * (half ? 7 : 9) + (half ? 2 : 5) * config.step_registers() + 24 * config.strips * (weight - 1);
+  const double issue = multiplies * 7 + (half ? 2 : 7) * config.step_registers() + 24 * config.strips * (weight - 1);
   // The warps of an unsplit block share one operand through L1.
   const double transfer =
-      64 * (config.rows() * weight + config.columns) / (config.split > 1 ? cost::l2_bytes_per_cycle : 80);
-  const double epilogue = 100 + 7.0 * config.strips * config.columns / 2;
-  const double busy =
-      warps * std::max(steps * transfer + config.strips * config.columns / 4.0, (steps * issue + epilogue) / 4);
+      64 * (static_cast<double>(std::min<std::int64_t>(config.rows(), product.m)) * weight + config.columns) /
+      (config.split > 1 ? 36 : 45);
+  const double epilogue = 100 + 7.0 * config.sum_registers();
+  const double busy = warps * std::max(steps * transfer + config.sum_registers() / 2.0, (steps * issue + epilogue) / 4);
 
-  const int registers = config.sum_registers(site.operand_type) + config.round * config.step_registers() + 40;
+  const int registers = config.sum_registers() + config.round * config.step_registers() + 40;
   const double waves = std::max(1.0, warps / std::min(2048 / registers, 48));
   const double serial =
       std::ceil(steps / config.round) * cost::load + steps * issue + 2 * epilogue + (config.split > 1 ? 150 : 0);
-  const double memory =
-      cost::memory(site, static_cast<double>(size_of(site.operand_type)) *
-                             static_cast<double>(product.anchor.count() + product.anchor.operand(0).count()));
-  return cost::launch + std::max({busy, waves * serial, memory}) + 0.3 * std::min(busy, waves * serial);
+  return cost::launch + std::max({busy, waves * serial, cost::traffic(site)}) + 0.3 * std::min(busy, waves * serial);
 }
 
-}  // namespace
-
-void add_matmul_direct(const Site& site, Candidates& candidates) {
-  const Product product(site.anchor());
-  const std::int64_t steps = steps_of(product, site.operand_type);
-  const double weight = left_weight(site, product);
+void add_tiles(const Site& site, Staging staging, Candidates& candidates) {
+  const Product product = product_of(site, staging);
+  const std::int64_t steps = steps_of(product);
+  const double weight = staging == Staging::None ? left_weight(site, product) : 1;
+  const std::int64_t staged =
+      staging == Staging::Left ? product.batches * product.m * product.k : product.anchor.operand(0).count();
+  const double before = staging == Staging::None ? 0 : cost::staging(site, staged);
   constexpr std::array<std::array<int, 2>, 7> tiles{{{1, 32}, {2, 32}, {4, 32}, {1, 64}, {2, 64}, {4, 64}, {2, 96}}};
   for (const auto& [strips, columns] : tiles) {
     for (const int split : {1, 2, 4, 8, 16}) {
-      Config config{strips, columns, split};
-      const int spare = (split == 16 ? 96 : 208) - config.sum_registers(site.operand_type);
+      Config config{strips, columns, split, staging};
+      // In f32 the parts of a step take as many registers again.
+      const int spare = (split == 16 ? 96 : 200) - config.sum_registers() -
+                        (product.type == DataType::F16 ? 0 : config.step_registers());
       const bool fits = spare >= config.step_registers() && (split == 1 || strips * columns / 16 * split <= 48);
       if (!fits || columns > product.padded_n || split > steps || (strips > 1 && config.rows() >= 2 * product.m))
         continue;
@@ -130,16 +140,21 @@ void add_matmul_direct(const Site& site, Candidates& candidates) {
       const std::int64_t most = std::max(std::min(spare, 144) / config.step_registers(), 1);
       config.round =
           static_cast<int>(each <= most ? each : std::min<std::int64_t>(most, strips * columns > 32 ? 2 : 4));
-
-      for (const bool staged : {false, true}) {
-        if (staged && (weight == 1 || product.n <= columns)) continue;
-        config.staged = staged;
-        const double cycles = cycles_of(site, product, config, staged ? 1 : weight) +
-                              (staged ? cost::staging(site, product.batches * product.m * product.k) : 0);
-        candidates.push_back({fmt::format("direct/{}x{}k{}{}", config.rows(), columns, split, staged ? "+stage" : ""),
-                              cycles, [config](const Site& at) { return emit(at, config); }});
-      }
+      candidates.push_back({config.name(), before + cycles_of(site, product, config, weight),
+                            [config](const Site& at) { return emit(at, config); }});
     }
+  }
+}
+
+}  // namespace
+
+void add_matmul_direct(const Site& site, Candidates& candidates) {
+  const Product product(site);
+  add_tiles(site, Staging::None, candidates);
+  if (is_thin_conv(product)) {
+    add_tiles(site, Staging::WidenedImage, candidates);
+  } else if (left_weight(site, product) > 1 && product.n > 64) {
+    add_tiles(site, Staging::Left, candidates);
   }
 }
 

@@ -16,7 +16,10 @@ bool reads_channels_first(Value conv) {
 
 }  // namespace
 
-Product::Product(Value x) : anchor(x) {
+Product::Product(const Site& site, Value x)
+    : anchor(x), type(site.operand_type), piece(static_cast<int>(16 / size_of(type))) {
+  // A chunk sum needs a thread's columns in one run.
+  run = std::ranges::any_of(site.members, [&](ir::NodeId id) { return is_reduction(site.value(id).op()); }) ? 8 : piece;
   if (x.op() == ir::Op::Conv) {
     batches = x.node().get<ir::Window>().groups;
     n = x.size(-1) / batches;
@@ -48,26 +51,25 @@ Value Product::right() const {
   return reshape(weights, {batches, n, k});
 }
 
-Value pad_last_axis(Value x, std::int64_t unit) {
+Value Product::packed(Value right) const {
+  const Value whole = pad_axis(pad_axis(cast(right, type), 1, 32), 2, std::int64_t{8} * piece);
+  const std::int64_t groups = whole.size(1) / 32;
+  const std::int64_t blocks = whole.size(2) / (8 * piece);
+  // Thread q of each four finds its results at places 2 q and 2 q + 1 of each panel. So a group's columns, which are
+  // (run, q, panel of the run, place), become (run, panel of the run, q, place).
+  const Value digits = reshape(whole, {batches, groups, 8 / run, 4, run / 2, 2, blocks, 8, piece});
+  return reshape(permute(digits, {0, 6, 1, 2, 4, 7, 3, 5, 8}), {batches, blocks, groups, 4, 8, 8, piece});
+}
+
+Value pad_axis(Value x, std::int64_t axis, std::int64_t unit) {
   ir::Padding padding{ir::Ints(x.shape().size()), ir::Ints(x.shape().size())};
-  padding.after.back() = round_up(x.size(-1), unit) - x.size(-1);
+  padding.after[static_cast<std::size_t>(axis)] = round_up(x.size(axis), unit) - x.size(axis);
   return pad(x, padding, scalar(*x.graph, x.type(), 0));
 }
 
-Value packed(Value right, DataType type) {
-  const auto piece = static_cast<std::int64_t>(16 / size_of(type));
-  const std::int64_t batches = right.size(0);
-  const std::int64_t groups = ceil_div(right.size(1), 32);
-  const std::int64_t blocks = ceil_div(right.size(2), 8 * piece);
-  const ir::Padding padding{{0, 0, 0}, {0, groups * 32 - right.size(1), blocks * 8 * piece - right.size(2)}};
-  const Value whole = pad(cast(right, type), padding, scalar(*right.graph, type, 0));
-  // Column 8 q + 2 j + e of a group goes to place 2 q + e of panel j: where thread q of each four finds its results.
-  const Value digits = reshape(whole, {batches, groups, 4, 4, 2, blocks, 8, piece});
-  return reshape(permute(digits, {0, 5, 1, 3, 6, 2, 4, 7}), {batches, blocks, groups, 4, 8, 8, piece});
-}
-
-void write_tile_epilogue(KernelWriter& writer, const Walk& walk, std::int64_t column_unit, std::int64_t rows,
+void write_tile_epilogue(KernelWriter& writer, const Walk& walk, int run, std::int64_t column_unit, std::int64_t rows,
                          std::int64_t spare_registers) {
+  writer.define("run", run);
   writer.size_argument("m", walk.rows);
   writer.size_argument("n", walk.columns);
   writer.define("ragged_columns", walk.columns % column_unit != 0);
@@ -84,10 +86,11 @@ void write_product_epilogue(KernelWriter& writer, const Product& product, std::i
   const Walk walk{.batches = product.batches,
                   .rows = product.m,
                   .columns = product.n,
-                  .lanes = lanes_for(product.n),
+                  .lanes = lanes_for(product.n, product.run),
                   .threads_per_row = 4,
                   .batches_inside_rows = product.anchor.op() == ir::Op::Conv};
-  write_tile_epilogue(writer, walk, 32, rows, spare_registers);
+  writer.define_type("Operand", name_of(product.type));
+  write_tile_epilogue(writer, walk, product.run, 32, rows, spare_registers);
 }
 
 PlanarConv planar(Value conv) {
@@ -99,6 +102,26 @@ PlanarConv planar(Value conv) {
   for (Value* x : {&view.image, &view.weights}) *x = reshape(*x, {x->size(0), 1, x->size(1), x->size(2)});
   view.result.insert(view.result.begin() + 1, 1);
   return view;
+}
+
+bool is_thin_conv(const Product& product) {
+  const Value x = product.anchor;
+  return x.op() == ir::Op::Conv && x.rank() == 4 && product.batches == 1 && x.operand(0).size(3) < product.piece &&
+         x.node().get<ir::Window>().dilations[1] == 1;
+}
+
+Value widened(const Product& thin) {
+  auto [image, weights, window, result] = planar(thin.anchor);
+  const std::int64_t channels =
+      round_up(image.size(3), thin.piece / std::gcd<std::int64_t>(window.strides[1], thin.piece));
+  const std::int64_t pixels = thin.piece / std::gcd<std::int64_t>(channels, thin.piece);
+  weights = pad_axis(pad_axis(weights, 3, channels), 2, pixels);
+  window.sizes[1] = weights.size(2);
+  ir::Padding padding = padding_of_all_axes(window);
+  padding.after[2] = (result[2] - 1) * window.strides[1] + window.sizes[1] - padding.before[2] - image.size(2);
+  padding.after[3] = channels - image.size(3);
+  window.padding = {{0, 0}, {0, 0}};
+  return conv(pad(image, padding, scalar(*image.graph, image.type(), 0)), weights, window);
 }
 
 }  // namespace hasten::cuda

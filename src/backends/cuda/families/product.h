@@ -7,27 +7,32 @@ namespace hasten::cuda {
 
 // A MatMul or a Conv as a batch of products of [m, k] by [n, k] transposed. A Conv's groups are its batches.
 struct Product {
-  explicit Product(ir::Value anchor);
+  Product(const Site& site, ir::Value x);
+  explicit Product(const Site& site) : Product(site, site.anchor()) {}
 
   // Views of the operands: [batches, m, k] and [batches, n, k].
   ir::Value left() const;
   ir::Value right() const;
 
+  // A right operand [batches, n, k] in the one layout that both main loops and every tile size read:
+  // [batches, 128 bytes of depth, 32 columns, 4 panels, 8 pieces of depth, 8 columns of the panel, a piece].
+  ir::Value packed(ir::Value right) const;
+
   ir::Value anchor;
+  DataType type;
   std::int64_t batches, m, n, k;
-  // Columns come in groups of 32, for the sake of the epilogue (see kernels/tile.cuh).
+  // Columns come in groups of 32, and a thread's share of a group in runs (see kernels/tile.cuh).
   std::int64_t padded_n;
+  int run;
+  // The elements in 16 bytes.
+  int piece;
 };
 
-// Zeros after the end of the last axis, up to a multiple of `unit`.
-ir::Value pad_last_axis(ir::Value x, std::int64_t unit);
-
-// A right operand [batches, n, k] in the one layout that both main loops and every tile size read:
-// [batches, 128 bytes of depth, 32 columns, 4 panels, 8 pieces of depth, 8 columns of the panel, 16 bytes].
-ir::Value packed(ir::Value right, DataType type);
+// Zeros after the end of an axis, up to a multiple of `unit`.
+ir::Value pad_axis(ir::Value x, std::int64_t axis, std::int64_t unit);
 
 // Adds what kernels/tile.cuh needs. A thread has `rows` rows, and `spare_registers` for loads that it issues early.
-void write_tile_epilogue(KernelWriter& writer, const Walk& walk, std::int64_t column_unit, std::int64_t rows,
+void write_tile_epilogue(KernelWriter& writer, const Walk& walk, int run, std::int64_t column_unit, std::int64_t rows,
                          std::int64_t spare_registers);
 void write_product_epilogue(KernelWriter& writer, const Product& product, std::int64_t rows,
                             std::int64_t spare_registers);
@@ -39,5 +44,11 @@ struct PlanarConv {
   Shape result;
 };
 PlanarConv planar(ir::Value conv);
+
+// Whether `x` is a Conv of so few channels that a pixel does not fill a piece.
+bool is_thin_conv(const Product& product);
+// The same Conv on an image whose padding is explicit, and whose channels and width are padded so that each row of a
+// window is whole, aligned pieces.
+ir::Value widened(const Product& thin);
 
 }  // namespace hasten::cuda

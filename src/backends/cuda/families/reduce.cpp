@@ -73,8 +73,8 @@ double cycles_of(const Site& site, const Reduction& problem, const Config& confi
   const auto waves = static_cast<double>(ceil_div(blocks, multiprocessors * 1024 / config.threads));
   const auto rounds = static_cast<double>(ceil_div(problem.steps, config.team * config.round));
   // Memory comes in sectors of 32 bytes, however little of one a warp wants.
-  const double run = std::min(2.0 * problem.load_lanes * (problem.along ? config.team : teams), 64.0);
-  const double bytes = 2.0 * static_cast<double>(problem.steps * teams * problem.load_lanes) * (0.75 + 16 / run);
+  const double run = std::min(2.0 * problem.load_lanes * (problem.along ? config.team : teams), 128.0);
+  const double bytes = 2.0 * static_cast<double>(problem.steps * teams * problem.load_lanes) * (0.8 + 26 / run);
   const double transfer = static_cast<double>(ceil_div(blocks, multiprocessors)) * bytes / cost::l2_bytes_per_cycle;
   const double combining = config.team > 1 ? 200 + 15.0 * problem.lanes * (1 + config.threads / 256.0) : 0;
   return cost::launch + waves * (rounds * cost::load + combining) + transfer;

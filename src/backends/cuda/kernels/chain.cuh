@@ -12,12 +12,14 @@ struct Chain {
   const char* prefetch;
   int prefetch_bytes;
   int bytes_per_block;
-  // Whether the next kernel may start before this one's own wait ends.
-  int run_ahead;
+  // Whether to take the work last to first, so as to start on what the kernel before has just left in L2.
+  int backwards;
+
+  HASTEN_INLINE int order(int index, int count) const { return backwards ? count - 1 - index : index; }
+  HASTEN_INLINE int block() const { return order(blockIdx.x, gridDim.x); }
 
   HASTEN_INLINE void start() const {
 #if __CUDA_ARCH__ >= 900
-    if (run_ahead) asm volatile("griddepcontrol.launch_dependents;");
     const i64 offset = static_cast<i64>(blockIdx.x) * bytes_per_block;
     if (threadIdx.x == 0 && offset < prefetch_bytes) {
       asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(prefetch + offset),
@@ -29,7 +31,8 @@ struct Chain {
   HASTEN_INLINE void wait() const {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
-    if (!run_ahead) asm volatile("griddepcontrol.launch_dependents;");
+    // Only now: kernels that start further ahead crowd onto whichever multiprocessors are free, and run slower.
+    asm volatile("griddepcontrol.launch_dependents;");
 #endif
   }
 };

@@ -12,7 +12,7 @@ HASTEN_INLINE void depthwise(const Op& op) {
   constexpr int span_y = (Op::tile_y - 1) * Op::stride_y + (Op::window_y - 1) * Op::dilation_y + 1;
   constexpr int span_x = (Op::tile_x - 1) * Op::stride_x + (Op::window_x - 1) * Op::dilation_x + 1;
   op.chain.start();
-  const int wanted = blockIdx.x * Op::threads + threadIdx.x;
+  const int wanted = op.chain.block() * Op::threads + threadIdx.x;
   const int index = min(wanted, op.work - 1);
   const int vec = op.vec_of(index);
   const int image = op.image_of(index);

@@ -49,11 +49,6 @@ struct Barrier {
   }
 };
 
-// Makes initialised barriers visible to the copy engine and to the cluster.
-HASTEN_INLINE void publish_barriers() {
-  asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
-}
-
 // A place in a ring of stages, and how often the ring has come round.
 struct RingCursor {
   int stage = 0;
@@ -67,6 +62,49 @@ struct RingCursor {
     stage = (stage + count) % stages;
   }
 };
+
+// The barriers of a ring of stages, and one for what other blocks of the cluster send.
+struct Ring {
+  u32 address;
+
+  HASTEN_INLINE Barrier delivered() const { return {address}; }
+  HASTEN_INLINE Barrier full(int stage) const { return {address + 8 + 16 * stage}; }
+  HASTEN_INLINE Barrier empty(int stage) const { return {address + 16 + 16 * stage}; }
+
+  // Needs every thread of the cluster.
+  template <int Cluster>
+  HASTEN_INLINE void set_up(int stages, int releases, int expected_bytes) const {
+    if (threadIdx.x < stages) {
+      full(threadIdx.x).init(1);
+      empty(threadIdx.x).init(releases);
+      if (expected_bytes > 0 && threadIdx.x == 0) {
+        delivered().init(1);
+        delivered().arrive_expecting(expected_bytes);
+      }
+      // The copy engine and the other blocks must see them.
+      asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
+    }
+    __syncwarp();
+    Cluster > 1 ? cluster_sync() : __syncthreads();
+  }
+};
+
+// Runs `consume` on the first Op::consumers warpgroups, and `produce` on the thread after them.
+template <typename Op, typename Produce, typename Consume>
+HASTEN_INLINE void take_roles(Produce produce, Consume consume) {
+  // A whole producer warpgroup exists only to hand its registers to the consumers.
+  constexpr bool trade_registers = Op::threads % 128 == 0;
+  const int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
+  if (group == Op::consumers) {
+    if constexpr (trade_registers)
+      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Op::consumers == 2 ? 40 : 32));
+    if (threadIdx.x == Op::consumers * 128) produce();
+  } else {
+    if constexpr (trade_registers)
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Op::consumers == 2 ? 232 : 160));
+    consume(group);
+  }
+}
 
 HASTEN_INLINE void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
@@ -94,6 +132,14 @@ HASTEN_INLINE void copy_tile(u32 to, const TensorMap& map, int column, int row, 
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4}], [%2];" ::"r"(
           to),
       "l"(&map), "r"(done.address), "r"(column), "r"(row)
+      : "memory");
+}
+
+HASTEN_INLINE void copy_tile(u32 to, const TensorMap& map, int column, int row, int inner, int outer, Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6}], "
+      "[%2];" ::"r"(to),
+      "l"(&map), "r"(done.address), "r"(column), "r"(row), "r"(inner), "r"(outer)
       : "memory");
 }
 

@@ -8,7 +8,7 @@ namespace hasten {
 template <typename Op>
 HASTEN_INLINE void map(const Op& op) {
   op.chain.start();
-  const int first = blockIdx.x * (Op::threads * Op::items) + threadIdx.x;
+  const int first = op.chain.block() * (Op::threads * Op::items) + threadIdx.x;
   op.chain.wait();
 
   Result<Op> results[Op::items];

@@ -19,44 +19,14 @@ struct DirectWarp {
   static constexpr int panels = Op::columns / 8;
 
   Tile tile{};
-  Tile corrections{};  // Only f32 has them.
-  uint4 a[Op::round][Tile::rows];
-  uint4 b[Op::round][panels];
+  Vec<u32, 4> a[Op::round][Tile::rows];
+  Vec<u32, 4> b[Op::round][panels];
 
   HASTEN_INLINE void multiply(int slot) {
-    const uint4(&left)[Tile::rows] = a[slot];
     HASTEN_UNROLL for (int strip = 0; strip < Op::strips; ++strip) {
-      const u32 upper[] = {left[2 * strip].x, left[2 * strip].y, left[2 * strip].z, left[2 * strip].w};
-      const u32 lower[] = {left[2 * strip + 1].x, left[2 * strip + 1].y, left[2 * strip + 1].z, left[2 * strip + 1].w};
-      HASTEN_UNROLL for (int panel = 0; panel < panels; ++panel) {
-        const u32 right[] = {b[slot][panel].x, b[slot][panel].y, b[slot][panel].z, b[slot][panel].w};
-        f32* sums = tile.sums[strip] + 4 * panel;
-        if constexpr (sizeof(T) == 2) {
-          mma<T>(sums, upper[0], lower[0], upper[1], lower[1], right[0], right[1]);
-          mma<T>(sums, upper[2], lower[2], upper[3], lower[3], right[2], right[3]);
-        } else {
-          // Tensor cores truncate as they add, so the main sum is kept outside them.
-          f32 main[4] = {};
-          f32* correction = corrections.sums[strip] + 4 * panel;
-          HASTEN_UNROLL for (int k = 0; k < 4; k += 2) {
-            const auto a0 = Tf32Parts::of(upper[k]), a1 = Tf32Parts::of(lower[k]);
-            const auto a2 = Tf32Parts::of(upper[k + 1]), a3 = Tf32Parts::of(lower[k + 1]);
-            const auto b0 = Tf32Parts::of(right[k]), b1 = Tf32Parts::of(right[k + 1]);
-            mma<T>(correction, a0.low, a1.low, a2.low, a3.low, b0.high, b1.high);
-            mma<T>(main, a0.high, a1.high, a2.high, a3.high, b0.high, b1.high);
-            mma<T>(correction, a0.high, a1.high, a2.high, a3.high, b0.low, b1.low);
-          }
-          FOR_LANES(4) sums[l] += main[l];
-        }
-      }
-    }
-  }
-
-  HASTEN_INLINE void correct() {
-    if constexpr (sizeof(T) == 4) {
-      HASTEN_UNROLL for (int strip = 0; strip < Op::strips; ++strip) {
-        FOR_LANES(Op::columns / 2) tile.sums[strip][l] = corrected(tile.sums[strip][l], corrections.sums[strip][l]);
-      }
+      u32 left[8];
+      FOR_LANES(8) left[l] = a[slot][2 * strip + l % 2][l / 2];
+      FOR_LANES(panels) multiply_add<T, 2>(tile.sums[strip] + 4 * l, left, b[slot][l].elements);
     }
   }
 };
@@ -69,7 +39,7 @@ HASTEN_INLINE void matmul_direct(const Op& op) {
   op.chain.start();
   const int lane = threadIdx.x % 32;
   const int part = Op::split > 1 ? threadIdx.x / 32 : 0;
-  const int tile_index = Op::split > 1 ? blockIdx.x : blockIdx.x * (Op::threads / 32) + threadIdx.x / 32;
+  const int tile_index = Op::split > 1 ? op.chain.block() : op.chain.block() * (Op::threads / 32) + threadIdx.x / 32;
   if (tile_index >= op.tiles) return;
   const int batch = op.batch_of(tile_index);
   const int row = op.tile_row_of(tile_index) * Op::strips * 16;
@@ -81,14 +51,14 @@ HASTEN_INLINE void matmul_direct(const Op& op) {
   const auto load_a = [&](int first, int slot) {
     HASTEN_UNROLL for (int i = 0; i < Tile::rows; ++i) {
       const int at = min(row + Tile::row_of(i), op.m - 1);
-      warp.a[slot % Op::round][i] = bit_cast<uint4>(op.load_a(batch, at, step_of(first, slot) * 4 + lane % 4));
+      warp.a[slot % Op::round][i] = bit_cast<Vec<u32, 4>>(op.load_a(batch, at, step_of(first, slot) * 4 + lane % 4));
     }
   };
   const auto load_b = [&](int first, int slot) {
     const int step = step_of(first, slot);
     HASTEN_UNROLL for (int i = 0; i < Warp::panels; ++i) {
-      warp.b[slot % Op::round][i] =
-          bit_cast<uint4>(op.load_b(batch, step / 2, column / 32 + i / 4, i % 4, step % 2 * 4 + lane % 4, lane / 4));
+      warp.b[slot % Op::round][i] = bit_cast<Vec<u32, 4>>(
+          op.load_b(batch, step / 2, column / 32 + i / 4, i % 4, step % 2 * 4 + lane % 4, lane / 4));
     }
   };
 
@@ -123,7 +93,6 @@ HASTEN_INLINE void matmul_direct(const Op& op) {
   HASTEN_UNROLL for (int slot = 0; slot < Op::round; ++slot) {
     if (first + slot * Op::split < op.steps) warp.multiply(slot);
   }
-  warp.correct();
 
   if constexpr (Op::split == 1) {
     whole.finish(op, warp.tile);

@@ -1,4 +1,4 @@
-// Products with packed f16 weights, and convolutions, on sm_90a.
+// Products with packed weights, and convolutions, on sm_90a, in f16 or f32.
 //
 // One thread feeds a ring of op.stages stages through the copy engine, starting on the weights before the previous
 // kernel has ended. Op::consumers warpgroups multiply. They share each tile, or with Op::alternate take tiles in turn,
@@ -9,6 +9,7 @@
 #pragma once
 
 #include "hopper.cuh"
+#include "mma.cuh"
 #include "tile.cuh"
 #include "wgmma.cuh"
 
@@ -20,7 +21,9 @@ struct WgmmaBlock {
   static constexpr int sharing = Op::alternate ? 1 : Op::consumers;
   static constexpr int rows = sharing * Op::strips * 64;
   static constexpr int a_bytes = rows * 128;
-  static constexpr int b_bytes = Op::columns * 128;
+  // Weights of f32 come as their high and their low parts, in turn for each 8 columns.
+  static constexpr int parts = sizeof(typename Op::Operand) / 2;
+  static constexpr int b_bytes = Op::columns * 128 * parts;
   static constexpr int cluster = Op::multicast * Op::split;
   static constexpr int warps = 4 * sharing;
   // A split tile's parcels are dealt out to the blocks, and within a block to its warps.
@@ -41,37 +44,28 @@ struct WgmmaBlock {
   HASTEN_INLINE auto* inbox() const {
     return reinterpret_cast<Parcel(*)[Op::split]>(memory + op.stages * (a_bytes + b_bytes));
   }
-  HASTEN_INLINE Barrier delivered() const { return {shared_address(inbox() + (Op::split > 1 ? slots : 0))}; }
-  HASTEN_INLINE Barrier full(int stage) const { return {delivered().address + 8 + 16 * stage}; }
-  HASTEN_INLINE Barrier empty(int stage) const { return {full(stage).address + 8}; }
+  HASTEN_INLINE Ring ring() const { return {shared_address(inbox() + (Op::split > 1 ? slots : 0))}; }
+  HASTEN_INLINE Barrier full(int stage) const { return ring().full(stage); }
+  HASTEN_INLINE Barrier empty(int stage) const { return ring().empty(stage); }
 
   HASTEN_INLINE int row_of(int tile) const {
-    return (op.tile_row_of(tile) * Op::multicast + (Op::multicast > 1 ? rank : 0)) * rows;
+    return (op.tile_row_of(op.chain.order(tile, op.tiles)) * Op::multicast + (Op::multicast > 1 ? rank : 0)) * rows;
   }
   // The last tile overlaps its neighbour, so that it reads no weights past the end.
   HASTEN_INLINE int column_of(int tile) const {
-    return min(op.tile_column_of(tile) * Op::columns, op.padded_n - Op::columns);
+    return min(op.tile_column_of(op.chain.order(tile, op.tiles)) * Op::columns, op.padded_n - Op::columns);
   }
 
   HASTEN_INLINE void set_up() const {
-    if (threadIdx.x < op.stages) {
-      full(threadIdx.x).init(1);
-      empty(threadIdx.x).init(warps * Op::multicast);
-      if (Op::split > 1 && threadIdx.x == 0) {
-        delivered().init(1);
-        delivered().arrive_expecting((parcels - rank + Op::split - 1) / Op::split * Op::split * sizeof(Parcel));
-      }
-      publish_barriers();
-    }
-    __syncwarp();
-    cluster > 1 ? cluster_sync() : __syncthreads();
+    const int mine = Op::split > 1 ? (parcels - rank + Op::split - 1) / Op::split : 0;
+    ring().template set_up<cluster>(op.stages, warps * Op::multicast, mine * Op::split * sizeof(Parcel));
   }
 
   HASTEN_INLINE void load_weights(int stage, int step, int column) const {
     constexpr int share = b_bytes / Op::multicast;
     const int offset = Op::multicast > 1 ? rank * share : 0;
     const char* weights =
-        reinterpret_cast<const char*>(op.weights) + static_cast<i64>(step * op.padded_n + column) * 128;
+        reinterpret_cast<const char*>(op.weights) + static_cast<i64>(step * op.padded_n + column) * 128 * parts;
     full(stage).arrive_expecting(a_bytes + b_bytes);
     copy_bytes<Op::multicast>(b_stage(stage) + offset, weights + offset, share, full(stage));
   }
@@ -81,7 +75,7 @@ struct WgmmaBlock {
       copy_windows(a_stage(stage), op.a_map, op.channel_of(step), op.x_of(row), op.y_of(row), op.image_of(row),
                    op.tap_x_of(step), op.tap_y_of(step), full(stage));
     } else {
-      copy_tile(a_stage(stage), op.a_map, step * 64, row, full(stage));
+      copy_tile(a_stage(stage), op.a_map, step * 64 / parts, row, full(stage));
     }
   }
 
@@ -115,11 +109,13 @@ struct WgmmaBlock {
 
   // Calls `issued` once the last instruction is on its way.
   template <typename Issued>
-  HASTEN_INLINE void multiply(Tile& tile, RingCursor& cursor, int row_in_tile, Issued issued) const {
+  HASTEN_INLINE void multiply(Tile& tile, RingCursor& cursor, int row_in_tile, Issued issued) const
+    requires(parts == 1)
+  {
     int previous = 0;
     _Pragma("unroll 1") for (int i = 0; i < steps; ++i, cursor.advance(op.stages)) {
       const u64 a = swizzled_operand(a_stage(cursor.stage) + row_in_tile * 128);
-      const u64 b = packed_operand(b_stage(cursor.stage));
+      const u64 b = packed_operand(b_stage(cursor.stage), 1024);
       full(cursor.stage).wait(cursor.parity);
       wgmma_fence();
       HASTEN_UNROLL for (int k = 0; k < 4; ++k) {
@@ -136,6 +132,38 @@ struct WgmmaBlock {
     wgmma_wait<0>();
     HASTEN_UNROLL for (auto& strip : tile.sums) pin(strip);
     release(previous);
+  }
+
+  // The rows are split in registers. Tensor cores truncate as they add, so each step's sum starts afresh, small terms
+  // first. While one warpgroup splits and adds, another multiplies.
+  template <typename Issued>
+  HASTEN_INLINE void multiply(Tile& tile, RingCursor& cursor, int row_in_tile, Issued issued) const
+    requires(parts == 2)
+  {
+    static_assert(Op::strips == 1);
+    const int row = row_in_tile + threadIdx.x / 32 % 4 * 16 + threadIdx.x % 16;
+    tile = {};
+    _Pragma("unroll 1") for (int i = 0; i < steps; ++i, cursor.advance(op.stages)) {
+      const u64 high = packed_operand(b_stage(cursor.stage), 2048), low = moved(high, 1024);
+      full(cursor.stage).wait(cursor.parity);
+      u32 words[4][4];
+      FOR_LANES(4) load_matrices<false>(words[l], swizzled(a_stage(cursor.stage), row, 2 * l + threadIdx.x / 16 % 2));
+      Tf32Parts<16> a(words[0]);
+      f32 sums[Op::columns / 2];
+      pin(a.high), pin(a.low);
+      wgmma_fence();
+      FOR_LANES(4) {
+        wgmma_tf32<Op::columns>(sums, a.low + 4 * l, moved(high, l * 256), l);
+        wgmma_tf32<Op::columns>(sums, a.high + 4 * l, moved(low, l * 256), 1);
+      }
+      FOR_LANES(4) wgmma_tf32<Op::columns>(sums, a.high + 4 * l, moved(high, l * 256), 1);
+      wgmma_commit();
+      wgmma_wait<0>();
+      pin(sums);
+      release(cursor.stage);
+      FOR_LANES(Op::columns / 2) tile.sums[0][l] += sums[l];
+    }
+    issued();
   }
 
   HASTEN_INLINE void consume_tiles(int group) const {
@@ -180,9 +208,10 @@ struct WgmmaBlock {
       f32 values[8];
       sums.read(index, values);
       auto& halves = inbox()[parcel / Op::split][rank].halves;
-      FOR_LANES(2) send(parcel % Op::split, shared_address(&halves[l][threadIdx.x % 32]), values + 4 * l, delivered());
+      FOR_LANES(2)
+      send(parcel % Op::split, shared_address(&halves[l][threadIdx.x % 32]), values + 4 * l, ring().delivered());
     }
-    delivered().wait(0);
+    ring().delivered().wait(0);
     HASTEN_UNROLL for (int share = 0; share < shares; ++share) {
       if (parcel_of(share) < parcels) mine[share].finish(op, inbox()[warp + share * warps]);
     }
@@ -192,23 +221,17 @@ struct WgmmaBlock {
 template <typename Op>
 HASTEN_INLINE void matmul_wgmma(const Op& op) {
   extern __shared__ __align__(1024) char memory[];
-  // A whole producer warpgroup exists only to hand its registers to the consumers.
-  constexpr bool trade_registers = Op::threads == 384;
   op.chain.start();
   const WgmmaBlock<Op> block{op, memory};
   block.set_up();
-  const int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
-  if (group == Op::consumers) {
-    if constexpr (trade_registers) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-    if (threadIdx.x == Op::consumers * 128) block.produce();
-  } else {
-    if constexpr (trade_registers) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-    if constexpr (Op::split > 1) {
-      block.consume_part(group);
-    } else {
-      block.consume_tiles(group);
-    }
-  }
+  take_roles<Op>([&] { block.produce(); },
+                 [&](int group) {
+                   if constexpr (Op::split > 1) {
+                     block.consume_part(group);
+                   } else {
+                     block.consume_tiles(group);
+                   }
+                 });
 }
 
 }  // namespace hasten

@@ -7,13 +7,13 @@ namespace hasten {
 
 // d[16x8] += a[16x16] b[16x8] in f16, or with half the depth in tf32. The operands' words lie alike in both.
 template <typename T>
-HASTEN_INLINE void mma(f32* d, u32 a0, u32 a1, u32 a2, u32 a3, u32 b0, u32 b1) {
+HASTEN_INLINE void mma(f32* d, const u32* a, const u32* b) {
 #define HASTEN_MMA(shape, type)                               \
   asm("mma.sync.aligned." shape ".row.col.f32." type "." type \
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "             \
       "{%8, %9}, {%0, %1, %2, %3};"                           \
       : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])        \
-      : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1))
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
   if constexpr (sizeof(T) == 2) {
     HASTEN_MMA("m16n8k16", "f16");
   } else {
@@ -22,20 +22,43 @@ HASTEN_INLINE void mma(f32* d, u32 a0, u32 a1, u32 a2, u32 a3, u32 b0, u32 b1) {
 #undef HASTEN_MMA
 }
 
-// An f32 as the sum of two tf32 numbers. Three products of such parts keep f32's accuracy.
+// Each of `Count` f32 numbers as the sum of two tf32 ones. The three products that have a high part keep f32's
+// accuracy. An infinity goes whole into the low part, beside a high part of 1, and so meets only the other operand's
+// high part.
+template <int Count>
 struct Tf32Parts {
-  u32 high, low;
+  u32 high[Count], low[Count];
 
-  static HASTEN_INLINE Tf32Parts of(u32 bits) {
-    const f32 x = __uint_as_float(bits);
-    // Rounding, as truncation would bias every product. The largest numbers would round to infinity.
-    const u32 high = (fabsf(x) < 3e38f ? bits + 0x1000u : bits) & 0xffffe000u;
-    return {high, __float_as_uint(x - __uint_as_float(high))};
+  HASTEN_INLINE explicit Tf32Parts(const u32* words) {
+    FOR_LANES(Count) {
+      const f32 x = __uint_as_float(words[l]);
+      // Rounded, as truncation would bias every product. Only the largest numbers, which would overflow, are cut.
+      high[l] = (fabsf(x) < 3e38f ? words[l] + 0x1000u : words[l]) & 0xffffe000u;
+      if (!isfinite(x)) high[l] = words[l] & 0xbf800000u;
+      low[l] = __float_as_uint(x - __uint_as_float(high[l]));
+    }
   }
 };
 
-// The product of the high parts, with its correction. An infinite operand has a NaN for its low part.
-HASTEN_INLINE f32 corrected(f32 main, f32 correction) { return isfinite(main) ? main + correction : main; }
+// `Steps` instructions' worth of d += a b, for operands of f16 or f32. A step takes four words of `a` and two of `b`.
+template <typename T, int Steps>
+HASTEN_INLINE void multiply_add(f32* d, const u32* a, const u32* b) {
+  if constexpr (sizeof(T) == 2) {
+    FOR_LANES(Steps) mma<T>(d, a + 4 * l, b + 2 * l);
+  } else {
+    const Tf32Parts<4 * Steps> left(a);
+    const Tf32Parts<2 * Steps> right(b);
+    // Tensor cores truncate as they add, so the small terms go first and the running sum is kept outside.
+    f32 sums[4] = {};
+    FOR_LANES(Steps)
+    mma<T>(sums, left.low + 4 * l, right.high + 2 * l), mma<T>(sums, left.high + 4 * l, right.low + 2 * l);
+    FOR_LANES(Steps) mma<T>(sums, left.high + 4 * l, right.high + 2 * l);
+    FOR_LANES(4) d[l] += sums[l];
+  }
+}
+
+// Where a 16-byte piece lies among rows of 128 bytes, swizzled so that eight rows' pieces are in different banks.
+HASTEN_INLINE u32 swizzled(u32 base, int row, int piece) { return base + row * 128 + (piece ^ row % 8) * 16; }
 
 template <bool Transposed>
 HASTEN_INLINE void load_matrices(u32 (&words)[4], u32 address) {

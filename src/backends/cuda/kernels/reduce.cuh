@@ -15,7 +15,7 @@ HASTEN_INLINE void reduce(const Op& op) {
   op.chain.start();
   const int team = Op::along ? threadIdx.x / Op::team : threadIdx.x % teams;
   const int member = Op::along ? threadIdx.x % Op::team : threadIdx.x / teams;
-  const int wanted = blockIdx.x * teams + team;
+  const int wanted = op.chain.block() * teams + team;
   const int vec = min(wanted, op.vectors - 1);
   op.chain.wait();
 

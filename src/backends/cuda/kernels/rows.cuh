@@ -9,7 +9,7 @@ namespace hasten {
 template <typename Op>
 HASTEN_INLINE void rows(const Op& op) {
   op.chain.start();
-  const int wanted = blockIdx.x * (Op::threads / Op::team) + threadIdx.x / Op::team;
+  const int wanted = op.chain.block() * (Op::threads / Op::team) + threadIdx.x / Op::team;
   const int row = min(wanted, op.rows - 1);
   const auto vec_of = [&](int item) -> int { return item * Op::team + threadIdx.x % Op::team; };
   op.chain.wait();

@@ -1,7 +1,8 @@
 // The epilogue of the tensor-core kernels, for results of op.m rows and op.n columns.
 //
 // Tensor cores leave a thread two adjacent columns out of every eight. The right operand's columns are shuffled within
-// each 32 to match, so that what a thread holds of them is an octet: eight adjacent columns, and one 16-byte store.
+// each 32 to match, so that the eight that a thread holds of them, its octet, lie in runs of Op::run adjacent columns.
+// A run is then one 16-byte store, and four threads' runs are adjacent.
 #pragma once
 
 #include "epilogue.cuh"
@@ -13,13 +14,18 @@ struct Octet {
   static constexpr int parts = 8 / Op::lanes;
   typename Op::Fetched fetched[parts];
 
+  static HASTEN_INLINE int vec_of(int octet, int part) {
+    const int value = part * Op::lanes;
+    if constexpr (Op::run == 8) return octet * parts + part;
+    return (octet / 4 * 8 + value / 4 * 4 + octet % 4) * (4 / Op::lanes) + value % 4 / Op::lanes;
+  }
   static HASTEN_INLINE int clamped(const Op& op, int vec) {
     return Op::ragged_columns ? min(vec, op.n / Op::lanes - 1) : vec;
   }
 
   HASTEN_INLINE void fetch(const Op& op, int batch, int row, int octet) {
     HASTEN_UNROLL for (int part = 0; part < parts; ++part) {
-      op.fetch(batch, min(row, op.m - 1), clamped(op, octet * parts + part), fetched[part]);
+      op.fetch(batch, min(row, op.m - 1), clamped(op, vec_of(octet, part)), fetched[part]);
     }
   }
 
@@ -28,7 +34,7 @@ struct Octet {
     HASTEN_UNROLL for (int part = 0; part < parts; ++part) {
       f32 values[Op::lanes];
       FOR_LANES(Op::lanes) values[l] = sums[part * Op::lanes + l];
-      const int vec = octet * parts + part;
+      const int vec = vec_of(octet, part);
       const bool inside = row < op.m && clamped(op, vec) == vec;
       op.finish(batch, min(row, op.m - 1), clamped(op, vec), inside, state, fetched[part], values);
     }

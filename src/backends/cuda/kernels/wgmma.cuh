@@ -10,9 +10,9 @@ HASTEN_INLINE u64 swizzled_operand(u32 address) {
   return (address & 0x3ffff) >> 4 | u64{1024 >> 4} << 16 | u64{1024 >> 4} << 32 | u64{1} << 62;
 }
 
-// Describes packed weights: blocks of 8 columns by 16 bytes, 128 bytes apart in depth and 1,024 apart in columns.
-HASTEN_INLINE u64 packed_operand(u32 address) {
-  return (address & 0x3ffff) >> 4 | u64{128 >> 4} << 16 | u64{1024 >> 4} << 32;
+// Describes packed weights: blocks of 8 columns by 16 bytes, 128 bytes apart in depth and `panel_bytes` in columns.
+HASTEN_INLINE u64 packed_operand(u32 address, int panel_bytes) {
+  return (address & 0x3ffff) >> 4 | u64{128 >> 4} << 16 | static_cast<u64>(panel_bytes >> 4) << 32;
 }
 
 // The operand that starts `bytes` further on.
@@ -29,6 +29,11 @@ HASTEN_INLINE void wgmma_wait() {
 template <int Count>
 HASTEN_INLINE void pin(f32 (&sums)[Count]) {
   FOR_LANES(Count) asm volatile("" : "+f"(sums[l])::"memory");
+}
+
+template <int Count>
+HASTEN_INLINE void pin(u32 (&words)[Count]) {
+  FOR_LANES(Count) asm volatile("" : "+r"(words[l])::"memory");
 }
 
 // Each accumulator is an operand of its own, so every width needs its own text.
@@ -83,6 +88,22 @@ HASTEN_INLINE void wgmma_from_registers(f32* d, const u32* a, u64 b) {
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
   HASTEN_CASE(32, "{%16, %17, %18, %19}, %20");
   HASTEN_CASE(64, "{%32, %33, %34, %35}, %36");
+#undef HASTEN_CASE
+}
+
+// d[64 x N] = a[64 x 8] b[N x 8]' + (accumulate ? d : 0) in tf32, with `a` in registers.
+template <int N>
+HASTEN_INLINE void wgmma_tf32(f32* d, const u32* a, u64 b, int accumulate) {
+#define HASTEN_CASE(n, operands, flag)                                                           \
+  if constexpr (N == n)                                                                          \
+  asm volatile("{.reg .pred p; setp.ne.b32 p, " flag ", 0; wgmma.mma_async.sync.aligned.m64n" #n \
+               "k8.f32.tf32.tf32 {" HASTEN_NAMES_##n "}, " operands ", p, 1, 1;}"                \
+               : HASTEN_SUMS_##n                                                                 \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(accumulate))
+  HASTEN_CASE(32, "{%16, %17, %18, %19}, %20", "%21");
+  HASTEN_CASE(64, "{%32, %33, %34, %35}, %36", "%37");
+  HASTEN_CASE(96, "{%48, %49, %50, %51}, %52", "%53");
+  HASTEN_CASE(128, "{%64, %65, %66, %67}, %68", "%69");
 #undef HASTEN_CASE
 }
 

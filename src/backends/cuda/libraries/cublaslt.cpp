@@ -129,7 +129,7 @@ struct Call {
 };
 
 Steps emit(Site site, int rank) {
-  const Product product(site.anchor());
+  const Product product(site);
   Steps steps;
   Call call{site.layout->libraries->cublaslt()};
   call.lt->check(

@@ -1,5 +1,4 @@
 #include "backends/cuda/lower/lower.h"
-#include "backends/cuda/lower/precision.h"
 #include "ir/rewrite.h"
 
 namespace hasten::cuda {
@@ -12,7 +11,7 @@ constexpr std::int64_t widest_head = 128;
 
 bool computes_in_f32(DataType type) { return is_float(type) && type != DataType::F64; }
 
-bool has_kernel(Value x, const Precision& precision) {
+bool has_kernel(Value x) {
   switch (x.op()) {
     case Op::MatMul:
     case Op::Conv: return computes_in_f32(x.type());
@@ -20,7 +19,7 @@ bool has_kernel(Value x, const Precision& precision) {
     case Op::Normalize: return computes_in_f32(x.type()) && x.size(-1) <= longest_row;
     case Op::Attention: {
       const auto fits = [](std::int64_t size) { return size % 8 == 0 && size <= widest_head; };
-      return precision.operand_type(x.id) == DataType::F16 && fits(x.size(-1)) && fits(x.operand(0).size(-1));
+      return computes_in_f32(x.type()) && fits(x.size(-1)) && fits(x.operand(0).size(-1));
     }
     default: return true;
   }
@@ -37,15 +36,13 @@ Value multiply_and_sum(Value product) {
 
 }  // namespace
 
-ir::Graph legalize(ir::Graph graph, const Settings& settings) {
+ir::Graph legalize(ir::Graph graph) {
   // An expansion may hold nodes that need expanding in turn.
   for (bool changed = true; changed;) {
     changed = false;
-    std::optional<Precision> precision;
     graph = rewrite(std::move(graph), [&](ir::Rewriter& rewriter, Value x) -> std::optional<Value> {
       if (x.node().constant) return {};
-      if (!precision) precision.emplace(*x.graph, settings.half);
-      if (has_kernel(x, *precision)) return {};
+      if (has_kernel(x)) return {};
       changed = true;
       const Value same = rewriter.rebuilt(x);
       return x.op() == Op::MatMul ? multiply_and_sum(same) : expand(same);

@@ -11,14 +11,14 @@ inline constexpr std::int64_t longest_row = 16384;
 inline constexpr std::int64_t chunk_size = 32;
 
 // Rewrites what no kernel family takes (other types, and sizes past a limit) over what they do take.
-ir::Graph legalize(ir::Graph graph, const Settings& settings);
+ir::Graph legalize(ir::Graph graph);
 
 // Takes the kernel of a Normalize out from between two products. The first product's epilogue sums the row in chunks.
 // The second multiplies the raw row by weights that hold the centring and the scale, and then divides by the deviation.
 ir::Graph fold_norms(ir::Graph graph, const Settings& settings);
 
 inline ir::Graph lower(ir::Graph graph, const Settings& settings) {
-  return fold_norms(legalize(std::move(graph), settings), settings);
+  return fold_norms(legalize(std::move(graph)), settings);
 }
 
 }  // namespace hasten::cuda

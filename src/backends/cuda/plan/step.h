@@ -12,12 +12,13 @@
 
 namespace hasten::cuda {
 
-// How the copy engine reads an f16 buffer, 64 elements of depth at a time.
+// How the copy engine reads a buffer, 128 bytes of depth at a time.
 struct TensorMapSpec {
-  // [rows, depth], or with a window [images, height, width, channels]. The last stride is 1.
+  // [..., rows, depth], or with a window [images, height, width, channels]. The last stride is 1.
   Shape shape, strides;
   std::int64_t tile_rows = 0;
   std::optional<ir::Window> window;
+  DataType type = DataType::F16;
 };
 
 // A place in a kernel's arguments that takes a buffer's address, or a tensor map of it.
@@ -42,7 +43,7 @@ struct ChainArguments {
   const void* prefetch = nullptr;
   std::int32_t prefetch_bytes = 0;
   std::int32_t bytes_per_block = 0;
-  std::int32_t run_ahead = 0;
+  std::int32_t backwards = 0;
 };
 
 struct KernelLaunch {

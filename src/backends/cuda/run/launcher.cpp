@@ -17,6 +17,10 @@ using gpu::driver;
 // Smaller weights arrive in one trip anyway, and larger ones would push activations out of L2.
 constexpr std::size_t least_prefetch = 32 << 10;
 constexpr std::size_t most_prefetch = 8 << 20;
+// The next kernel loads its own weights as it waits.
+constexpr std::size_t prefetch_distance = 2;
+// Smaller tensors stay in L2 whichever way they are read.
+constexpr std::size_t least_zigzag = 4 << 20;
 
 bool is_port(const Buffer& buffer) { return buffer.kind == Buffer::Kind::Input || buffer.kind == Buffer::Kind::Output; }
 
@@ -35,7 +39,7 @@ Launcher::Launcher(const Schedule& schedule, void* arena, void* fault, Ports por
       steps_with_ports_.push_back(step);
     }
   }
-  plan_prefetches();
+  fill_chains();
 }
 
 void* Launcher::address_of(BufferId id) const {
@@ -67,14 +71,19 @@ void Launcher::bind(std::size_t step) {
 }
 
 // From the end backwards, each kernel takes on the weights of a later one that nobody has taken yet.
-void Launcher::plan_prefetches() {
-  const Pacing& pacing = schedule_.pacing;
+void Launcher::fill_chains() {
   std::deque<BufferId> waiting;
+  bool backwards = false;
   for (std::size_t step = schedule_.steps.size(); step-- > 0;) {
     const auto* launch = std::get_if<KernelLaunch>(&schedule_.steps[step]);
     if (launch == nullptr) continue;
-    ChainArguments chain{.run_ahead = pacing.run_ahead};
-    if (pacing.prefetch_distance > 0 && std::ssize(waiting) >= pacing.prefetch_distance) {
+    const bool is_large = std::ranges::any_of(launch->bindings, [&](const Binding& binding) {
+      const Buffer& buffer = schedule_.places.at(binding.buffer).buffer;
+      return buffer.kind == Buffer::Kind::Arena && buffer.bytes() >= least_zigzag;
+    });
+    if (is_large && schedule_.pacing.zigzag) backwards = !backwards;
+    ChainArguments chain{.backwards = is_large && backwards};
+    if (waiting.size() >= prefetch_distance) {
       chain.prefetch = address_of(waiting.front());
       chain.prefetch_bytes = static_cast<std::int32_t>(schedule_.places.at(waiting.front()).buffer.bytes() / 16 * 16);
       const std::int64_t blocks = std::min<std::int64_t>(launch->geometry.blocks, schedule_.multiprocessors);

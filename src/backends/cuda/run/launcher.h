@@ -34,7 +34,7 @@ class Launcher {
  private:
   void* address_of(BufferId id) const;
   void bind(std::size_t step);
-  void plan_prefetches();
+  void fill_chains();
   void launch_step(std::size_t step, CUstream stream, bool follows_step);
 
   const Schedule& schedule_;

@@ -12,12 +12,10 @@ namespace hasten::cuda {
 // How a plan's kernels overlap. None of it changes a result.
 struct Pacing {
   bool dependent_launch = false;
-  // Whether a kernel may start while the two before it still run, and not only the one.
-  bool run_ahead = true;
   // Whether short kernels give up their L1 cache, so that neighbours that need shared memory can run beside them.
   bool share_multiprocessors = true;
-  // Which of the next kernels with weights has them brought into L2. 0 is none.
-  int prefetch_distance = 1;
+  // Whether kernels on large tensors run forwards and backwards in turn, so that each starts on what is still in L2.
+  bool zigzag = true;
 };
 
 // Steps with their kernels and constants loaded, and their activations placed. It does not change once it is made.

@@ -5,26 +5,26 @@
 namespace hasten::cuda {
 
 CUtensorMap encode_tensor_map(const TensorMapSpec& spec, void* address) {
-  constexpr cuuint32_t depth = 64;
-  constexpr auto type = CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
+  const auto depth = static_cast<cuuint32_t>(128 / size_of(spec.type));
+  const auto type = spec.type == DataType::F16 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16 : CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
   // The driver counts axes from the innermost, and leaves that one's stride out.
   const std::size_t rank = spec.shape.size();
   std::array<cuuint64_t, 4> sizes{};
   std::array<cuuint64_t, 4> strides{};
   for (std::size_t axis = 0; axis < rank; ++axis) {
     sizes.at(axis) = static_cast<cuuint64_t>(spec.shape[rank - 1 - axis]);
-    strides.at(axis) = static_cast<cuuint64_t>(spec.strides[rank - 1 - axis]) * 2;
+    strides.at(axis) = static_cast<cuuint64_t>(spec.strides[rank - 1 - axis]) * size_of(spec.type);
   }
   const auto rows = static_cast<cuuint32_t>(spec.tile_rows);
   std::array<cuuint32_t, 4> steps{1, 1, 1, 1};
   CUtensorMap map;
   if (!spec.window) {
-    const std::array box{depth, rows};
-    gpu::check(
-        gpu::driver().cuTensorMapEncodeTiled(&map, type, 2, address, sizes.data(), &strides[1], box.data(),
-                                             steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                                             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-        "describe a matrix to the copy engine");
+    const std::array box{depth, rows, 1U, 1U};
+    gpu::check(gpu::driver().cuTensorMapEncodeTiled(
+                   &map, type, static_cast<cuuint32_t>(rank), address, sizes.data(), &strides[1], box.data(),
+                   steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                   CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+               "describe a matrix to the copy engine");
     return map;
   }
 

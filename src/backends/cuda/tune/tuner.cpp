@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 #include <map>
 
 #include "backends/cuda/tune/stopwatch.h"
@@ -16,8 +15,10 @@ namespace {
 constexpr double longest_trial_microseconds = 400;
 // A shorter trial is repeated in its graph, so that launching the graph does not count.
 constexpr double shortest_trial_microseconds = 80;
-// Pacing moves each kernel by a fraction of a microsecond, which is lost in a long plan.
-constexpr double longest_paced_microseconds = 1500;
+constexpr double longest_pacing_microseconds = 1000;
+// These many of the fastest are timed again, in turn, because clocks drift and dip under load.
+constexpr std::size_t finalists = 3;
+constexpr int final_rounds = 2;
 
 // The entries that make one choice.
 struct Contest {
@@ -26,19 +27,28 @@ struct Contest {
 };
 
 std::string name_of(const Pacing& pacing) {
-  return fmt::format("run_ahead={} share={} prefetch={}", pacing.run_ahead, pacing.share_multiprocessors,
-                     pacing.prefetch_distance);
+  return fmt::format("share={} zigzag={}", pacing.share_multiprocessors, pacing.zigzag);
 }
 
-// The default comes first.
 std::vector<Pacing> pacings_like(const Pacing& usual) {
   std::vector<Pacing> all;
-  for (const bool run_ahead : {true, false}) {
-    for (const bool share : {true, false}) {
-      for (const int distance : {1, 0, 2}) all.push_back({usual.dependent_launch, run_ahead, share, distance});
-    }
+  for (const bool zigzag : {true, false}) {
+    for (const bool share : {true, false}) all.push_back({usual.dependent_launch, share, zigzag});
   }
   return all;
+}
+
+// The microseconds and the number of each of `count` options, fastest first.
+std::vector<std::pair<double, std::size_t>> race(std::size_t count, const std::function<double(std::size_t)>& time) {
+  std::vector<std::pair<double, std::size_t>> times;
+  times.reserve(count);
+  for (std::size_t option = 0; option < count; ++option) times.emplace_back(time(option), option);
+  std::ranges::sort(times);
+  for (int round = 0; round < final_rounds && count > 1; ++round) {
+    for (auto& [best, option] : std::span(times).first(std::min(count, finalists))) best = std::min(best, time(option));
+  }
+  std::ranges::sort(times);
+  return times;
 }
 
 // A choice was made for a class of sizes, and may not exist at each size in it. Then the entry keeps what it has.
@@ -147,47 +157,40 @@ class Session {
     const auto uses =
         static_cast<double>(std::ranges::count_if(contest.entries, [&](std::size_t index) { return index < last; }));
 
-    std::vector<std::pair<double, std::size_t>> times;
-    const auto time = [&](std::size_t candidate) {
-      choose_for(contest, entries_[lead].candidates[candidate].name);
-      return stopwatch().time(first, last, pacing_, repeats);
+    const auto candidate_of = [&](std::size_t option) -> const Candidate& {
+      return entries_[lead].candidates[contest.candidates[option]];
     };
-    times.reserve(contest.candidates.size());
-    for (const std::size_t candidate : contest.candidates) times.emplace_back(time(candidate), candidate);
-    std::ranges::sort(times);
-    // Clocks drift, so the two best meet again, back to back.
-    if (times.size() > 1 && times[1].first + time(times[1].second) < times[0].first + time(times[0].second))
-      std::swap(times[0], times[1]);
+    const auto times = race(contest.candidates.size(), [&](std::size_t option) {
+      choose_for(contest, candidate_of(option).name);
+      return stopwatch().time(first, last, pacing_, repeats);
+    });
 
-    const std::string& winner = entries_[lead].candidates[times[0].second].name;
+    const std::string& winner = candidate_of(times[0].second).name;
     choose_for(contest, winner);
     book_.remember(entries_[lead].key, winner);
     stopwatch().forget_trials();
     if (!workshop_.services->logs_verbose()) return;
     std::string text = fmt::format("tuned {}:", entries_[lead].key);
     for (const auto& [microseconds, index] : times) {
-      const Candidate& candidate = entries_[lead].candidates[index];
+      const Candidate& candidate = candidate_of(index);
       text += fmt::format(" {} {:+.2f} (model {:.1f})", candidate.name, (microseconds - times[0].first) / uses,
                           candidate.cycles / cost::cycles_per_microsecond);
     }
     log(text);
   }
 
-  bool is_paced() const {
-    return pacing_.dependent_launch && entries_.size() > 2 &&
-           expected_microseconds(0, entries_.size()) < longest_paced_microseconds;
-  }
+  bool is_paced() const { return pacing_.dependent_launch && entries_.size() > 2; }
 
   void time_pacing() {
     if (!is_paced()) return;
-    double best = std::numeric_limits<double>::infinity();
-    for (const Pacing& pacing : pacings_like(pacing_)) {
-      const double microseconds = stopwatch().time(0, entries_.size(), pacing);
-      log(fmt::format("{}: {:.1f} us", name_of(pacing), microseconds));
-      if (microseconds >= best) continue;
-      best = microseconds;
-      pacing_ = pacing;
-    }
+    const std::vector<Pacing> options = pacings_like(pacing_);
+    std::size_t last = 3;
+    while (last < entries_.size() && expected_microseconds(0, last) < longest_pacing_microseconds) ++last;
+    const auto times =
+        race(options.size(), [&](std::size_t option) { return stopwatch().time(0, last, options[option]); });
+    for (const auto& [microseconds, option] : times)
+      log(fmt::format("pacing {}: {:.1f} us", name_of(options[option]), microseconds));
+    pacing_ = options[times[0].second];
   }
 
   Schedule paced() {
@@ -221,8 +224,8 @@ class Session {
 
 std::vector<std::size_t> shortlist(const Candidates& candidates) {
   // Each candidate costs a compile. The model is seldom wrong by more than this.
-  const auto most_of = [](std::string_view family) { return family == "wgmma" ? 14 : 7; };
-  const double most_cycles = 1.8 * candidates[0].cycles + cost::launch;
+  const auto most_of = [](std::string_view family) { return family == "wgmma" ? 10 : family == "reduce" ? 4 : 5; };
+  const double most_cycles = 1.5 * candidates[0].cycles + cost::launch / 2;
   std::map<std::string_view, int> taken;
   std::vector<std::size_t> chosen;
   for (std::size_t index = 0; index < candidates.size(); ++index) {
