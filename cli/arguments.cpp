@@ -142,6 +142,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   add_inputs_and_outputs(bench, arguments);
   add_amount(bench, "--seconds", fmt::format("About how long to time for. Default: {}.", arguments.seconds),
              [&](double value) { arguments.seconds = value; });
+  bench.add_flag("--host", arguments.host, "Keep inputs and outputs on the host, so that the copies count.");
   add_model(inspect, arguments);
   add_check_options(check, arguments);
   for (CLI::App* command : {&bench, &inspect, &check, &backends})

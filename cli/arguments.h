@@ -26,6 +26,7 @@ struct Arguments {
   std::map<std::string, Shape> input_shapes;
   std::optional<std::filesystem::path> output_folder;
   double seconds = 0.3;
+  bool host = false;
 
   std::vector<std::filesystem::path> case_folders;
   Tolerance tolerance;

@@ -26,13 +26,16 @@ ExitStatus bench_command(const Arguments& arguments) {
   double build_s = building.seconds();
 
   Inputs inputs = gather_inputs(model, arguments);
-  for (Tensor& input : inputs.tensors) input = engine.resources().to_device(input);
+  const Device place = arguments.host ? Device::cpu() : engine.device();
+  if (!arguments.host) {
+    for (Tensor& input : inputs.tensors) input = engine.resources().to_device(input);
+  }
   // A back end may plan, compile and tune only once it sees the shapes.
   const Stopwatch first_run;
   const Results first = session.context.run(inputs.tensors);
   build_s += first_run.seconds();
 
-  const Timing timing = time_runs(engine, session.context, inputs.tensors, first, arguments.seconds);
+  const Timing timing = time_runs(engine, session.context, inputs.tensors, first, place, arguments.seconds);
   write_outputs(arguments, engine, timing.outputs);
   for (const std::string& note : inputs.notes) print_message(note);
 
@@ -46,6 +49,7 @@ ExitStatus bench_command(const Arguments& arguments) {
     print_json(Json::Object{{"backend", engine.backend()},
                             {"device", name_of(engine.device())},
                             {"precision", engine.options().get("precision")},
+                            {"tensors_on", name_of(place)},
                             {"shapes", shapes},
                             {"build_s", build_s},
                             {"median_ms", time_at(0.5)},

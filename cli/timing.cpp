@@ -93,9 +93,9 @@ Timing time_on_gpu(const Engine& engine, Context& context, std::span<const Tenso
 }  // namespace
 
 Timing time_runs(const Engine& engine, Context& context, std::span<const Tensor> inputs, const Results& first,
-                 double seconds) {
-  Timing timing = engine.device() == Device::cpu() ? time_on_host(context, inputs, seconds)
-                                                   : time_on_gpu(engine, context, inputs, first, seconds);
+                 Device place, double seconds) {
+  Timing timing = place == Device::cpu() ? time_on_host(context, inputs, seconds)
+                                         : time_on_gpu(engine, context, inputs, first, seconds);
   std::ranges::sort(timing.milliseconds);
   return timing;
 }

@@ -26,9 +26,9 @@ struct Timing {
   std::vector<Tensor> outputs;
 };
 
-// Warms up, and then times runs back to back for about `seconds`. `inputs` are on the engine's device, and `first`
-// is what a run on them gave.
+// Warms up, and then times runs back to back for about `seconds`. `inputs` are on `place`, which is the host or the
+// engine's device, and `first` is what a run on them gave.
 Timing time_runs(const Engine& engine, Context& context, std::span<const Tensor> inputs, const Results& first,
-                 double seconds);
+                 Device place, double seconds);
 
 }  // namespace hasten::cli

@@ -85,11 +85,13 @@ def test_the_bar_shows_on_a_terminal_and_is_erased(cli, add):
     assert shown.endswith(b"\r\x1b[K\r")
 
 
-def test_bench_times_and_writes_what_run_gives(cli, add):
+@pytest.mark.parametrize("flags", [[], ["--host"]])
+def test_bench_times_and_writes_what_run_gives(cli, add, flags):
     cli("run", add, *SHAPES, "--output", "out")
     expected = cli.output(1)
     shutil.rmtree(cli.folder / "out")
-    report = json.loads(cli("bench", add, *SHAPES, "--json", "--output", "out", "--seconds", 0.05).stdout)
+    report = json.loads(cli("bench", add, *SHAPES, *flags, "--json", "--output", "out", "--seconds", 0.05).stdout)
+    assert report["tensors_on"] == ("cpu" if flags else report["device"])
     np.testing.assert_array_equal(cli.output(1), expected)
     assert report.keys() >= {"backend", "device", "precision", "build_s", "median_ms"}
     assert report["shapes"] == {"a": [3, 2], "b": [3, 2]}
