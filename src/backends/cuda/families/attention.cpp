@@ -44,6 +44,7 @@ void write_softmax(KernelWriter& writer, const Heads& heads, int queries, int ke
   writer.define("width", heads.width);
   writer.define("depth", x.operand(0).size(3));
   writer.define("biased", heads.biased);
+  writer.define("ragged_keys", heads.keys % keys != 0);
   writer.define("zero_nan", scores.zero_nan);
   writer.size_argument("length", heads.keys);
   writer.real_argument("scale", scores.scale);
@@ -111,9 +112,9 @@ void add_mma(const Site& site, const Heads& heads, Candidates& candidates) {
       const double waves = std::ceil(together / resident);
       const double warp_round = 300 + keys * (5 + heads.width / (heads.type == DataType::F16 ? 10.0 : 1.4));
       const double busy = std::max(warp_round * queries / 64, 2.0 * keys * heads.row_bytes / cost::l2_bytes_per_cycle);
-      const double cycles =
-          static_cast<double>(ceil_div(heads.keys, keys)) * std::max(waves * 1.5 * warp_round, together * busy);
-      candidates.push_back({fmt::format("attention_mma/{}x{}", queries, keys), cost::launch + 2 * cost::load + cycles,
+      const double cycles = static_cast<double>(ceil_div(heads.keys, keys)) *
+                            std::max(waves * (heads.type == DataType::F16 ? 1.5 : 3) * warp_round, together * busy);
+      candidates.push_back({fmt::format("attention_mma/{}x{}", queries, keys), cost::launch + cycles,
                             [config](const Site& at) { return emit_mma(at, config); }});
     }
   }
@@ -129,12 +130,15 @@ struct WgmmaLaunch {
         steps(ceil_div(heads.keys, keys)),
         clusters(split > 1 ? tiles : std::min(tiles, std::int64_t{target.multiprocessors} * roles.resident)),
         steps_each(ceil_div(steps, split) * ceil_div(tiles, clusters)) {
-    const int fixed_bytes = queries * heads.row_bytes + (split - 1) * (heads.width / 8 + 1) * 32 * queries;
+    const int fixed_bytes =
+        query_stages() * queries * heads.row_bytes + (split - 1) * (heads.width / 8 + 1) * 32 * queries;
     const int stage_bytes = 2 * keys * heads.row_bytes;
     stages = static_cast<int>(
         std::min<std::int64_t>({(roles.shared_bytes(target) - fixed_bytes) / stage_bytes, steps_each, 4}));
     shared_bytes = fixed_bytes + stages * stage_bytes + WarpRoles::barrier_bytes;
   }
+
+  int query_stages() const { return clusters < tiles ? 2 : 1; }
 
   WarpRoles roles;
   int keys, split, queries;
@@ -155,6 +159,8 @@ Steps emit_wgmma(const Site& site, WarpRoles roles, int keys, int split) {
   }
   writer.define("consumers", roles.consumers);
   writer.define("split", split);
+  writer.define("query_stages", launch.query_stages());
+  writer.define("one_step", launch.steps <= split);
   writer.size_argument("stages", launch.stages);
   writer.size_argument("steps", launch.steps);
   writer.size_argument("tiles", launch.tiles);
@@ -168,12 +174,15 @@ Steps emit_wgmma(const Site& site, WarpRoles roles, int keys, int split) {
 void add_wgmma(const Site& site, const Heads& heads, Candidates& candidates) {
   const Target& target = site.layout->target;
   for (const WarpRoles roles : {WarpRoles{1, 2}, WarpRoles{1, 3}, WarpRoles{2, 1}, WarpRoles{3, 1}}) {
-    for (const int keys : {64, 96, 128}) {
+    for (const int keys : {64, 96, 128, 160, 192, 224, 256}) {
       for (const int split : {1, 2, 4}) {
         const WgmmaLaunch launch(target, heads, roles, keys, split);
         if (launch.queries - 64 >= heads.queries || (keys > 64 && keys - 32 >= heads.keys)) continue;
-        if (heads.registers(keys) + 32 > roles.registers() ||
-            launch.stages < std::min<std::int64_t>(launch.steps_each, 2))
+        // The widest blocks are for keys that fit in one. Then the scores and their weights are not both in use.
+        if (keys > 128 && launch.steps > 1) continue;
+        const int registers = heads.registers(keys) - (launch.steps <= split ? keys / 4 + heads.width / 2 : 0);
+        if (registers + 32 > roles.registers() ||
+            launch.stages < std::min<std::int64_t>(ceil_div(launch.steps, split), 2))
           continue;
         if (split > 1 &&
             (launch.steps < split || launch.tiles * split > std::int64_t{target.multiprocessors} * roles.resident))
@@ -185,7 +194,7 @@ void add_wgmma(const Site& site, const Heads& heads, Candidates& candidates) {
         const double cycles =
             tile * static_cast<double>(ceil_div(launch.tiles, launch.clusters)) + (split > 1 ? 1000 : 0);
         candidates.push_back({fmt::format("attention_wgmma/{}x{}k{}r{}", launch.queries, keys, split, roles.resident),
-                              cost::launch + cost::load + cycles,
+                              cost::launch + 2 * cost::load + cycles,
                               [=](const Site& at) { return emit_wgmma(at, roles, keys, split); }});
       }
     }

@@ -23,20 +23,23 @@ struct AttentionBlock {
   static constexpr int inbox_bytes = (Op::split - 1) * message_words * 128 * Op::consumers * 16;
 
   const Op& op;
-  // The queries, the stages, the inbox, then the barriers.
+  // Op::query_stages tiles of queries, the stages, the inbox, then the barriers.
   char* const memory;
   const int rank = Op::split > 1 ? cluster_rank() : 0;
   const int first_key = rank * op.steps / Op::split * Op::keys;
   const int end_key = (rank + 1) * op.steps / Op::split * Op::keys;
 
-  HASTEN_INLINE u32 k_stage(int stage) const { return shared_address(memory) + q_bytes + stage * 2 * k_bytes; }
+  HASTEN_INLINE u32 k_stage(int stage) const {
+    return shared_address(memory) + Op::query_stages * q_bytes + stage * 2 * k_bytes;
+  }
   HASTEN_INLINE float4* message(int sender, int word) const {
-    return reinterpret_cast<float4*>(memory + q_bytes + op.stages * 2 * k_bytes) +
+    return reinterpret_cast<float4*>(memory + Op::query_stages * q_bytes + op.stages * 2 * k_bytes) +
            ((sender - 1) * message_words + word) * 128 * Op::consumers + threadIdx.x;
   }
   HASTEN_INLINE Ring ring() const { return {k_stage(op.stages) + inbox_bytes}; }
-  // The queries have a stage's barriers of their own.
-  HASTEN_INLINE int q_stage() const { return op.stages; }
+  HASTEN_INLINE u32 q_stage(RingCursor tile) const { return shared_address(memory) + tile.stage * q_bytes; }
+  // The barriers of the queries follow those of the keys.
+  HASTEN_INLINE int q_slot(RingCursor tile) const { return op.stages + tile.stage; }
 
   HASTEN_INLINE void load(u32 to, const TensorMap& map, int rows, int first, int head, Barrier done) const {
     FOR_LANES(panels)
@@ -46,19 +49,19 @@ struct AttentionBlock {
   HASTEN_INLINE void produce() const {
     prefetch_map(op.q_map), prefetch_map(op.k_map), prefetch_map(op.v_map);
     op.chain.wait();
-    RingCursor cursor;
-    for (int turn = blockIdx.x / Op::split, parity = 1; turn < op.tiles; turn += gridDim.x / Op::split, parity ^= 1) {
+    RingCursor cursor, q;
+    for (int turn = blockIdx.x / Op::split; turn < op.tiles;
+         turn += gridDim.x / Op::split, q.advance(Op::query_stages)) {
       const int tile = op.chain.order(turn, op.tiles), head = op.head_of(tile);
+      ring().empty(q_slot(q)).wait(q.parity ^ 1);
+      ring().full(q_slot(q)).arrive_expecting(q_bytes);
+      load(q_stage(q), op.q_map, queries, op.tile_of(tile) * queries, head, ring().full(q_slot(q)));
       _Pragma("unroll 1") for (int key = first_key; key < end_key; key += Op::keys, cursor.advance(op.stages)) {
         const Barrier full = ring().full(cursor.stage);
         ring().empty(cursor.stage).wait(cursor.parity ^ 1);
         full.arrive_expecting(2 * k_bytes);
         load(k_stage(cursor.stage), op.k_map, Op::keys, key, head, full);
         load(k_stage(cursor.stage) + k_bytes, op.v_map, Op::keys, key, head, full);
-        if (key > first_key) continue;
-        ring().empty(q_stage()).wait(parity);
-        ring().full(q_stage()).arrive_expecting(q_bytes);
-        load(shared_address(memory), op.q_map, queries, op.tile_of(tile) * queries, head, ring().full(q_stage()));
       }
     }
   }
@@ -67,8 +70,8 @@ struct AttentionBlock {
     if (threadIdx.x % 32 == 0) ring().empty(stage).arrive();
   }
 
-  HASTEN_INLINE void start_scores(Softmax& softmax, int group, int stage) const {
-    const u64 q = swizzled_operand(shared_address(memory) + group * 64 * 128), k = swizzled_operand(k_stage(stage));
+  HASTEN_INLINE void start_scores(Softmax& softmax, u32 own_queries, int stage) const {
+    const u64 q = swizzled_operand(own_queries), k = swizzled_operand(k_stage(stage));
     wgmma_fence();
     FOR_LANES((Op::depth + 15) / 16) {
       wgmma<Op::keys>(softmax.scores, moved(q, l / 4 * queries * 128 + l % 4 * 32),
@@ -90,28 +93,28 @@ struct AttentionBlock {
     wgmma_commit();
   }
 
-  HASTEN_INLINE void sweep(Softmax& softmax, int group, RingCursor& cursor, int q_parity) const {
+  HASTEN_INLINE void sweep(Softmax& softmax, int group, RingCursor& cursor, RingCursor q) const {
     u32 weights[Op::keys / 4];
     softmax.fetch_bias(first_key);
-    ring().full(q_stage()).wait(q_parity);
+    ring().full(q_slot(q)).wait(q.parity);
     ring().full(cursor.stage).wait(cursor.parity);
-    start_scores(softmax, group, cursor.stage);
+    start_scores(softmax, q_stage(q) + group * 64 * 128, cursor.stage);
     wgmma_wait<0>();
     pin(softmax.scores);
-    if (first_key + Op::keys == end_key) release(q_stage());
+    if (first_key + Op::keys == end_key) release(q_slot(q));
     softmax.weigh(first_key);
     softmax.pack(weights);
 
-    _Pragma("unroll 1") for (int key = first_key + Op::keys; key < end_key; key += Op::keys) {
+    _Pragma("unroll 1") for (int key = first_key + Op::keys; !Op::one_step && key < end_key; key += Op::keys) {
       const int previous = cursor.stage;
       cursor.advance(op.stages);
       softmax.fetch_bias(key);
       ring().full(cursor.stage).wait(cursor.parity);
-      start_scores(softmax, group, cursor.stage);
+      start_scores(softmax, q_stage(q) + group * 64 * 128, cursor.stage);
       start_values(softmax, weights, previous);
       wgmma_wait<1>();
       pin(softmax.scores);
-      if (key + Op::keys == end_key) release(q_stage());
+      if (key + Op::keys == end_key) release(q_slot(q));
       softmax.weigh(key);
       pin(softmax.scores);
       // This passes at once. Its branch stops the assembler from lifting the next wait above the exponentials.
@@ -159,11 +162,12 @@ struct AttentionBlock {
 
   HASTEN_INLINE void consume(int group) const {
     op.chain.wait();
-    RingCursor cursor;
-    for (int turn = blockIdx.x / Op::split, parity = 0; turn < op.tiles; turn += gridDim.x / Op::split, parity ^= 1) {
+    RingCursor cursor, q;
+    for (int turn = blockIdx.x / Op::split; turn < op.tiles;
+         turn += gridDim.x / Op::split, q.advance(Op::query_stages)) {
       const int tile = op.chain.order(turn, op.tiles);
       Softmax softmax{op, op.head_of(tile), op.tile_of(tile) * queries + static_cast<int>(threadIdx.x / 32 * 16)};
-      sweep(softmax, group, cursor, parity);
+      sweep(softmax, group, cursor, q);
       if constexpr (Op::split > 1) {
         if (rank > 0) return send_part(softmax);
         merge_parts(softmax);
@@ -178,7 +182,7 @@ HASTEN_INLINE void attention_wgmma(const Op& op) {
   extern __shared__ __align__(1024) char memory[];
   op.chain.start();
   const AttentionBlock<Op> block{op, memory};
-  block.ring().template set_up<Op::split>(op.stages + 1, 4 * Op::consumers, block.inbox_bytes);
+  block.ring().template set_up<Op::split>(op.stages + Op::query_stages, 4 * Op::consumers, block.inbox_bytes);
   take_roles<Op>([&] { block.produce(); }, [&](int group) { block.consume(group); });
 }
 

@@ -37,8 +37,8 @@ struct RunningSoftmax {
     if constexpr (Op::biased) {
       HASTEN_UNROLL for (int i = 0; i < count; i += Op::bias_lanes) {
         const int row = min(first_query + Tile::row_of(i / 2 % 2), op.m - 1);
-        const auto loaded =
-            op.load_bias(head, row, quotient(min(first_key + key_of(i), op.length - 1), Op::bias_lanes));
+        const int vec = quotient(first_key + key_of(0), Op::bias_lanes) + (i / 4 * 8 + i % 2) / Op::bias_lanes;
+        const auto loaded = op.load_bias(head, row, Op::ragged_keys ? min(vec, op.length / Op::bias_lanes - 1) : vec);
         FOR_LANES(Op::bias_lanes) bias[i + l] = loaded[l];
       }
     }
@@ -47,8 +47,8 @@ struct RunningSoftmax {
   // Turns the scores into weights. It leaves `out` alone, which a product may still be writing.
   HASTEN_INLINE void weigh(int first_key) {
     if constexpr (Op::biased) FOR_LANES(count) scores[l] = fmaf(scores[l], op.scale, bias[l]);
-    if (first_key + Op::keys > op.length) {
-      FOR_LANES(count) if (first_key + key_of(l) >= op.length) scores[l] = -infinity();
+    if (Op::ragged_keys && first_key + Op::keys > op.length) {
+      FOR_LANES(count) if (l / 4 * 8 + l % 2 >= op.length - first_key - key_of(0)) scores[l] = -infinity();
     }
     HASTEN_UNROLL for (int half = 0; half < 2; ++half) {
       const auto at = [&](int i) -> f32& { return scores[i / 2 * 4 + half * 2 + i % 2]; };

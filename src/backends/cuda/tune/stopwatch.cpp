@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <utility>
 
 namespace hasten::cuda {
 namespace {
@@ -11,14 +13,13 @@ namespace {
 using gpu::check;
 using gpu::driver;
 
-constexpr int samples = 5;
+constexpr std::size_t rounds = 5;
 
 }  // namespace
 
 Stopwatch::Stopwatch(Workshop& workshop, Draft& draft, const Call& call)
     : workshop_(workshop), draft_(draft), fault_(workshop.services->allocate(sizeof(std::int32_t))) {
   check(driver().cuStreamSynchronize(static_cast<CUstream>(call.stream)), "wait for the inputs");
-  for (int index = 0; index <= samples; ++index) events_.push_back(gpu::make_event(CU_EVENT_DEFAULT));
   for (const Tensor& input : call.inputs) ports_.inputs.push_back(input.data());
   const ir::Graph& graph = draft.layout().graph;
   for (const ir::NodeId id : graph.outputs) {
@@ -34,40 +35,62 @@ void Stopwatch::reserve(std::size_t arena_bytes) {
   arena_ = workshop_.services->allocate(arena_bytes_);
 }
 
-double Stopwatch::time(std::size_t first, std::size_t last, const Pacing& pacing, int repeats) {
-  const Schedule& schedule =
-      recent_.emplace_back(workshop_.schedule(draft_.layout(), draft_.chosen_steps(first, last), pacing));
-  reserve(schedule.arena_bytes);
-  Launcher launcher(schedule, arena_.get(), fault_.get(), ports_);
-  // A library may set itself up in its first call, which a capture does not allow.
-  const auto is_library = [](const Step& step) { return std::holds_alternative<LibraryCall>(step); };
-  if (std::ranges::any_of(schedule.steps, is_library)) launcher.launch(stream_.get());
-  launcher.capture(stream_.get(), repeats);
-  for (const gpu::Event& event : events_) {
-    launcher.replay(stream_.get());
-    check(driver().cuEventRecord(event.get(), stream_.get()), "time a kernel");
+void Stopwatch::enter(std::size_t first, std::size_t last, const Pacing& pacing, int repeats) {
+  runners_.push_back({workshop_.schedule(draft_.layout(), draft_.chosen_steps(first, last), pacing), repeats});
+}
+
+std::vector<double> Stopwatch::race() {
+  const std::vector<Runner> runners = std::exchange(runners_, {});
+  for (const Runner& runner : runners) reserve(runner.schedule.arena_bytes);
+  std::deque<Launcher> launchers;
+  for (const auto& [schedule, repeats] : runners) {
+    Launcher& launcher = launchers.emplace_back(schedule, arena_.get(), fault_.get(), ports_);
+    // A library may set itself up in its first call, which a capture does not allow.
+    const auto is_library = [](const Step& step) { return std::holds_alternative<LibraryCall>(step); };
+    if (std::ranges::any_of(schedule.steps, is_library)) launcher.launch(stream_.get());
+    launcher.capture(stream_.get(), repeats);
+  }
+
+  while (events_.size() < 2 * rounds * runners.size()) events_.push_back(gpu::make_event(CU_EVENT_DEFAULT));
+  const auto event_of = [&](std::size_t runner, std::size_t round, std::size_t end) {
+    return events_[(runner * rounds + round) * 2 + end].get();
+  };
+  for (std::size_t round = 0; round < rounds; ++round) {
+    for (std::size_t runner = 0; runner < runners.size(); ++runner) {
+      // The runner before has left other code and weights in the caches.
+      launchers[runner].replay(stream_.get());
+      check(driver().cuEventRecord(event_of(runner, round, 0), stream_.get()), "time a kernel");
+      launchers[runner].replay(stream_.get());
+      check(driver().cuEventRecord(event_of(runner, round, 1), stream_.get()), "time a kernel");
+    }
   }
   check(driver().cuStreamSynchronize(stream_.get()), "time a kernel");
 
-  std::array<float, samples> milliseconds{};
-  for (std::size_t index = 0; index < samples; ++index) {
-    check(driver().cuEventElapsedTime(&milliseconds.at(index), events_[index].get(), events_[index + 1].get()),
-          "time a kernel");
+  std::vector<double> microseconds;
+  for (std::size_t runner = 0; runner < runners.size(); ++runner) {
+    std::array<float, rounds> samples{};
+    for (std::size_t round = 0; round < rounds; ++round) {
+      check(driver().cuEventElapsedTime(&samples.at(round), event_of(runner, round, 0), event_of(runner, round, 1)),
+            "time a kernel");
+    }
+    // Disturbances only add time, but one lucky sample should not decide.
+    std::ranges::sort(samples);
+    microseconds.push_back(1e3 * (samples[0] + samples[1] + samples[2]) / 3 / runners[runner].repeats);
   }
-  // The second fastest: disturbances only add time, and one lucky sample should not decide.
-  std::ranges::sort(milliseconds);
-  return 1e3 * milliseconds[1] / repeats;
+  return microseconds;
 }
 
 void log_profile(Workshop& workshop, Draft& draft, const Call& call, const Pacing& pacing) {
   Stopwatch stopwatch(workshop, draft, call);
-  double before = 0;
   for (std::size_t index = 0; index < draft.entries().size(); ++index) {
     const Draft::Entry& entry = draft.entries()[index];
-    const double after = stopwatch.time(0, index + 1, pacing);
-    workshop.services->log_verbose(fmt::format("step {:3} {:8.2f} us  {:24} {}", index, after - before,
+    const std::size_t first = index - std::min<std::size_t>(index, 4);
+    stopwatch.enter(first, index + 1, pacing);
+    if (index > 0) stopwatch.enter(first, index, pacing);
+    const std::vector<double> times = stopwatch.race();
+    workshop.services->log_verbose(fmt::format("step {:3} {:8.2f} us  {:24} {}", index,
+                                               times[0] - (index > 0 ? times[1] : 0),
                                                entry.candidates[entry.chosen].name, entry.key));
-    before = after;
   }
 }
 

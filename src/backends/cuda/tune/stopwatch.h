@@ -12,12 +12,17 @@ class Stopwatch {
  public:
   Stopwatch(Workshop& workshop, Draft& draft, const Call& call);
 
-  // The microseconds that the chosen candidates of the entries in [first, last) take, when run `repeats` times over.
-  double time(std::size_t first, std::size_t last, const Pacing& pacing, int repeats = 1);
-  // Lets go of the constants that only the last trials used.
-  void forget_trials() { recent_.clear(); }
+  // Enters the chosen candidates of the entries in [first, last) for the next race, to run `repeats` times over.
+  void enter(std::size_t first, std::size_t last, const Pacing& pacing, int repeats = 1);
+  // The microseconds that each entry takes. They run in turn, so that a dip in the clocks hits all of them alike.
+  std::vector<double> race();
 
  private:
+  struct Runner {
+    Schedule schedule;
+    int repeats;
+  };
+
   void reserve(std::size_t arena_bytes);
 
   Workshop& workshop_;
@@ -28,7 +33,7 @@ class Stopwatch {
   std::vector<std::shared_ptr<void>> memory_;
   std::shared_ptr<void> fault_, arena_;
   std::size_t arena_bytes_ = 0;
-  std::vector<Schedule> recent_;
+  std::vector<Runner> runners_;
 };
 
 // Logs what each entry adds to the time of those before it.

@@ -16,9 +16,6 @@ constexpr double longest_trial_microseconds = 400;
 // A shorter trial is repeated in its graph, so that launching the graph does not count.
 constexpr double shortest_trial_microseconds = 80;
 constexpr double longest_pacing_microseconds = 1000;
-// These many of the fastest are timed again, in turn, because clocks drift and dip under load.
-constexpr std::size_t finalists = 3;
-constexpr int final_rounds = 2;
 
 // The entries that make one choice.
 struct Contest {
@@ -38,17 +35,8 @@ std::vector<Pacing> pacings_like(const Pacing& usual) {
   return all;
 }
 
-// The microseconds and the number of each of `count` options, fastest first.
-std::vector<std::pair<double, std::size_t>> race(std::size_t count, const std::function<double(std::size_t)>& time) {
-  std::vector<std::pair<double, std::size_t>> times;
-  times.reserve(count);
-  for (std::size_t option = 0; option < count; ++option) times.emplace_back(time(option), option);
-  std::ranges::sort(times);
-  for (int round = 0; round < final_rounds && count > 1; ++round) {
-    for (auto& [best, option] : std::span(times).first(std::min(count, finalists))) best = std::min(best, time(option));
-  }
-  std::ranges::sort(times);
-  return times;
+std::size_t fastest_of(const std::vector<double>& times) {
+  return static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
 }
 
 // A choice was made for a class of sizes, and may not exist at each size in it. Then the entry keeps what it has.
@@ -157,24 +145,22 @@ class Session {
     const auto uses =
         static_cast<double>(std::ranges::count_if(contest.entries, [&](std::size_t index) { return index < last; }));
 
-    const auto candidate_of = [&](std::size_t option) -> const Candidate& {
-      return entries_[lead].candidates[contest.candidates[option]];
-    };
-    const auto times = race(contest.candidates.size(), [&](std::size_t option) {
-      choose_for(contest, candidate_of(option).name);
-      return stopwatch().time(first, last, pacing_, repeats);
-    });
-
-    const std::string& winner = candidate_of(times[0].second).name;
+    for (const std::size_t candidate : contest.candidates) {
+      choose_for(contest, entries_[lead].candidates[candidate].name);
+      stopwatch().enter(first, last, pacing_, repeats);
+    }
+    const std::vector<double> times = stopwatch().race();
+    const std::string& winner = entries_[lead].candidates[contest.candidates[fastest_of(times)]].name;
     choose_for(contest, winner);
     book_.remember(entries_[lead].key, winner);
-    stopwatch().forget_trials();
+
     if (!workshop_.services->logs_verbose()) return;
     std::string text = fmt::format("tuned {}:", entries_[lead].key);
-    for (const auto& [microseconds, index] : times) {
-      const Candidate& candidate = candidate_of(index);
-      text += fmt::format(" {} {:+.2f} (model {:.1f})", candidate.name, (microseconds - times[0].first) / uses,
-                          candidate.cycles / cost::cycles_per_microsecond);
+    for (std::size_t index = 0; index < times.size(); ++index) {
+      const Candidate& candidate = entries_[lead].candidates[contest.candidates[index]];
+      text +=
+          fmt::format(" {} {:+.2f} (model {:.1f})", candidate.name, (times[index] - times[fastest_of(times)]) / uses,
+                      candidate.cycles / cost::cycles_per_microsecond);
     }
     log(text);
   }
@@ -186,11 +172,9 @@ class Session {
     const std::vector<Pacing> options = pacings_like(pacing_);
     std::size_t last = 3;
     while (last < entries_.size() && expected_microseconds(0, last) < longest_pacing_microseconds) ++last;
-    const auto times =
-        race(options.size(), [&](std::size_t option) { return stopwatch().time(0, last, options[option]); });
-    for (const auto& [microseconds, option] : times)
-      log(fmt::format("pacing {}: {:.1f} us", name_of(options[option]), microseconds));
-    pacing_ = options[times[0].second];
+    for (const Pacing& pacing : options) stopwatch().enter(0, last, pacing);
+    pacing_ = options[fastest_of(stopwatch().race())];
+    log("pacing: " + name_of(pacing_));
   }
 
   Schedule paced() {
