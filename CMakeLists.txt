@@ -35,7 +35,7 @@ target_link_libraries(hasten PUBLIC fmt::fmt ${CMAKE_DL_LIBS} pthread)
 
 include(cmake/targets.cmake)
 enable_testing()
-foreach(folder src/backends/cuda src/backends/onnxruntime cli examples tests tests/cuda)
+foreach(folder src/backends/cuda src/backends/onnxruntime cli bench examples tests tests/cuda)
   file(GLOB present CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
   if(present)
     add_subdirectory(${folder})

@@ -34,7 +34,8 @@ def _write_case(case: Path, workloads: Sequence[Workload], references: Reference
         folder.mkdir()
         for index, (name, array) in enumerate(workload.inputs().items()):
             onnx.save_tensor(onnx.numpy_helper.from_array(array, name), folder / f"input_{index}.pb")
-        onnx.save_tensor(onnx.numpy_helper.from_array(references.output(workload)), folder / "output_0.pb")
+        for index, array in enumerate(references.outputs(workload)):
+            onnx.save_tensor(onnx.numpy_helper.from_array(array), folder / f"output_{index}.pb")
 
 
 def _run_case(hasten: Hasten, label: str, case: Path, precision: str) -> dict[str, Any]:

@@ -57,18 +57,19 @@ class Hasten:
         return stdout
 
     def run(self, label: str, model: Path, inputs: Tensors) -> Array:
-        return self._on_inputs(label, ["run", model], inputs)[1]
+        return self._on_inputs(label, ["run", model], inputs)[1][0]
 
-    def bench(self, label: str, model: Path, inputs: Tensors) -> tuple[dict[str, Any], Array]:
-        """Gives the measurements, and the output of the runs that they were taken from."""
-        stdout, output = self._on_inputs(label, ["bench", model, "--json"], inputs)
-        return json.loads(stdout), output
+    def bench(self, label: str, model: Path, inputs: Tensors) -> tuple[dict[str, Any], list[Array]]:
+        """Gives the measurements, and the outputs of the runs that they were taken from."""
+        stdout, outputs = self._on_inputs(label, ["bench", model, "--json"], inputs)
+        return json.loads(stdout), outputs
 
-    def _on_inputs(self, label: str, arguments: Sequence[str | Path], inputs: Tensors) -> tuple[str, Array]:
+    def _on_inputs(self, label: str, arguments: Sequence[str | Path], inputs: Tensors) -> tuple[str, list[Array]]:
         with tempfile.TemporaryDirectory() as name:
             folder, flags = Path(name), []
             for index, (input_name, array) in enumerate(inputs.items()):
                 np.save(file := folder / f"input_{index}.npy", array)
                 flags += ["--input", f"{input_name}={file}"]
             stdout = self.call(label, *arguments, *flags, "--output", folder)
-            return stdout, np.load(folder / "output_0.npy")
+            count = len(list(folder.glob("output_*.npy")))
+            return stdout, [np.load(folder / f"output_{index}.npy") for index in range(count)]

@@ -7,7 +7,7 @@ import multiprocessing
 import os
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Self
 
@@ -38,6 +38,14 @@ class Distance:
         norms = np.linalg.norm(rows, axis=1)
         return cls(float(np.linalg.norm(errors) / np.linalg.norm(norms)), float(np.max(errors / norms)))
 
+    @classmethod
+    def worst(cls, actual: Sequence[Array], expected: Sequence[Array]) -> Self:
+        """Over a model's outputs. NumPy's maximum keeps a NaN, which Python's may drop."""
+        if len(actual) != len(expected):
+            return cls(np.inf, np.inf)
+        distances = [astuple(cls.between(*pair)) for pair in zip(actual, expected, strict=True)]
+        return cls(*np.max(distances, axis=0).tolist())
+
     def fault(self, precision: str) -> str:
         """Why the output is wrong, or nothing if it is right."""
         tolerance = TOLERANCES[precision]
@@ -58,7 +66,7 @@ def _stored_at(model: Model, sample: Tensors) -> Path:
     key = hashlib.sha256(f"{onnxruntime.__version__} {np.__version__}".encode() + model.skeleton.read_bytes())
     for array in sample.values():
         key.update(array.tobytes())
-    return WORK / "references" / f"{model.name}.{key.hexdigest()[:16]}.npy"
+    return WORK / "references" / f"{model.name}.{key.hexdigest()[:16]}.npz"
 
 
 def _compute(model: Model, workloads: Sequence[Workload]) -> None:
@@ -68,7 +76,7 @@ def _compute(model: Model, workloads: Sequence[Workload]) -> None:
             sample = workload.sample(index)
             if not (path := _stored_at(model, sample)).exists():
                 data = io.BytesIO()
-                np.save(data, session().run(None, sample)[0])
+                np.savez(data, *session().run(None, sample))
                 write_whole(path, data.getvalue())
 
 
@@ -93,8 +101,11 @@ class References:
     def wait(self) -> None:
         wait(self._jobs.values())
 
-    def output(self, workload: Workload) -> Array:
+    def outputs(self, workload: Workload) -> list[Array]:
         self._jobs[workload.model].result()
         order = workload.order()
-        outputs = {index: np.load(_stored_at(workload.model, workload.sample(index))) for index in set(order)}
-        return np.concatenate([outputs[index] for index in order])
+        samples = {}
+        for index in set(order):
+            with np.load(_stored_at(workload.model, workload.sample(index))) as stored:
+                samples[index] = list(stored.values())
+        return [np.concatenate(parts) for parts in zip(*(samples[index] for index in order), strict=True)]

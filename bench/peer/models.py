@@ -1,11 +1,15 @@
-"""The zoo's architectures as PyTorch modules with seeded weights. The skeletons were exported from these."""
+"""The architectures as PyTorch modules with seeded weights. The skeletons were exported from these."""
 
 from collections.abc import Callable
 
 import torch
 from torch import nn
 
-from bench.zoo import ARCHITECTURES, TIMED_TOKENS
+from bench.peer.decoder import Decoder
+from bench.peer.detector import Detector
+from bench.peer.unet import UNet
+from bench.workload import Workload
+from bench.zoo import ARCHITECTURES, Model
 
 
 class FirstOutput(nn.Module):
@@ -19,7 +23,7 @@ class FirstOutput(nn.Module):
         return self.model(*inputs)[0]
 
 
-# Each library takes seconds to import, and a process builds one model, so the imports are local.
+# Each library takes seconds to import, and a process builds few models, so the imports are local.
 def _torchvision(name: str) -> nn.Module:
     import torchvision
 
@@ -44,6 +48,18 @@ def _whisper_encoder(**sizes: int) -> nn.Module:
     return FirstOutput(WhisperModel(WhisperConfig(decoder_layers=1, decoder_attention_heads=8, **sizes)).encoder)
 
 
+def _t5_encoder() -> nn.Module:
+    from transformers import T5Config, T5EncoderModel
+
+    return FirstOutput(T5EncoderModel(T5Config()))
+
+
+def _decoder(name: str) -> nn.Module:
+    cache = ARCHITECTURES[name].cache
+    assert cache
+    return Decoder(cache)
+
+
 _MODULES: dict[str, Callable[[], nn.Module]] = {
     "resnet50": lambda: _torchvision("resnet50"),
     "mobilenet_v3_large": lambda: _torchvision("mobilenet_v3_large"),
@@ -55,16 +71,23 @@ _MODULES: dict[str, Callable[[], nn.Module]] = {
     "whisper_base_encoder": lambda: _whisper_encoder(
         d_model=512, encoder_layers=6, encoder_attention_heads=8, encoder_ffn_dim=2048
     ),
+    "detector": Detector,
+    "unet": UNet,
+    "regnet_y_1_6gf": lambda: _torchvision("regnet_y_1_6gf"),
+    "densenet121": lambda: _torchvision("densenet121"),
+    "swin_t": lambda: _torchvision("swin_t"),
+    "t5_small_encoder": _t5_encoder,
+    "decoder_135m": lambda: _decoder("decoder_135m"),
 }
 
 
-def inputs(name: str, batch: int) -> list[torch.Tensor]:
-    if signal := ARCHITECTURES[name].signal:
-        return [torch.randn(batch, *signal[1])]
-    return [torch.randint(5, 30000, (batch, TIMED_TOKENS)), torch.ones(batch, TIMED_TOKENS, dtype=torch.int64)]
+def inputs(name: str, batch: int, tokens: int | None = None) -> list[torch.Tensor]:
+    """What hasten is given."""
+    workload = Workload(Model(name, ARCHITECTURES[name]), batch, tokens)
+    return [torch.from_numpy(array) for array in workload.inputs().values()]
 
 
-def _scale_to_unit_output(layer: nn.Conv2d, _: object, output: torch.Tensor) -> torch.Tensor:
+def _scale_to_unit_output(layer: nn.Module, _: object, output: torch.Tensor) -> torch.Tensor:
     scale = 0.8 / output.std().clamp_min(1e-12)
     layer.weight.mul_(scale)
     if layer.bias is not None:
@@ -82,7 +105,7 @@ def build(name: str) -> nn.Module:
                 value.fill_(0.2)
             if value.squeeze().ndim <= 1 and value.numel() > 1:
                 value.add_(0.05 * torch.randn_like(value))
-        convolutions = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d)]
+        convolutions = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d)]
         hooks = [layer.register_forward_hook(_scale_to_unit_output) for layer in convolutions]
         if hooks:
             model(*inputs(name, 2))

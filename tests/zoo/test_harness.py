@@ -8,11 +8,12 @@ import pytest
 
 from bench import zoo
 from bench.__main__ import main
-from bench.peer import times
+from bench.floor import weights_read
+from bench.peer import pool, times
 from bench.reference import Distance, References, open_session
 from bench.workload import Workload
 
-MODELS = {model.name: model for model in zoo.MODELS}
+MODELS = {model.name: model for model in zoo.SUITES["zoo"]}
 SMALL = ["--models", "mobilenet_v3_large", "--batches", "1"]
 
 
@@ -48,8 +49,8 @@ def test_a_tiled_reference_is_that_of_the_whole_batch(name):
     workload = Workload(MODELS[name], 11, 7, padded=True)
     zoo.fill([workload.model])
     with References([workload]) as references:
-        whole = open_session(workload.model.path, 2).run(None, workload.inputs())[0]
-        assert Distance.between(references.output(workload), whole).fault("fp32") == ""
+        whole = open_session(workload.model.path, 2).run(None, workload.inputs())
+        assert Distance.worst(references.outputs(workload), whole).fault("fp32") == ""
 
 
 def test_one_wrong_sample_fails_a_large_batch():
@@ -64,6 +65,34 @@ def test_one_wrong_sample_fails_a_large_batch():
 @pytest.mark.parametrize("actual", [np.full((2, 3), np.nan, np.float32), np.ones((3, 2), np.float32), np.ones((2, 3))])
 def test_nan_and_a_wrong_shape_or_type_fail(actual):
     assert Distance.between(actual, np.ones((2, 3), np.float32)).fault("fp16")
+
+
+@pytest.mark.parametrize("last", [[], [np.full((2, 3), np.nan)], [np.zeros((2, 3))]])
+def test_a_missing_or_wrong_last_output_fails(last):
+    right = np.ones((2, 3))
+    assert Distance.worst([right, *last], [right, right]).fault("fp16")
+
+
+def test_the_floor_leaves_out_tables_that_are_looked_up_in():
+    assert weights_read(MODELS["bert_base"]) == pytest.approx(12 * 12 * 768**2, rel=0.01)
+
+
+def test_a_twin_is_set_against_its_plain_file_and_a_saved_peer(tmp_path):
+    task = times.Task("minilm_l6", "fp16", 1)
+    times.save(table := tmp_path / "peer.csv", {task: times.PeerTime({"eager": 9, "compile": 6})})
+    hasten = stand_in(
+        tmp_path,
+        "import numpy, onnxruntime\n"
+        "feeds = {name: numpy.load(file) for name, file in (word.split('=') for word in sys.argv if '.npy' in word)}\n"
+        "[output] = onnxruntime.InferenceSession(sys.argv[2]).run(None, feeds)\n"
+        "numpy.save(sys.argv[sys.argv.index('--output') + 1] + '/output_0.npy', output)\n"
+        "print(json.dumps({'build_s': 1, 'median_ms': 3 if 'opset14' in sys.argv[2] else 2}))",
+    )
+    arguments = ["--models", "minilm*", "--batches", "1", "--peer", str(table), "--hasten", hasten]
+    assert main([*arguments, "--dump", str(tmp_path / "report")]) == 0
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [(row["ratio"], row.get("over_plain")) for row in report["rows"]] == [(3, None), (2, 1.5)]
+    assert "RECORDED earlier in peer.csv" in report["title"]
 
 
 def test_a_fast_wrong_answer_earns_no_ratio(tmp_path):
@@ -94,33 +123,53 @@ def test_a_failed_process_is_a_row(mode, ending, fault, tmp_path):
 
 
 WORKER = """
-name, _, _, *paths = sys.argv[1:]
-if name == "broken" and "compile+pdl" in paths:
-    sys.exit("no such kernel")
-time.sleep({"stuck": 60, "slow": 0.5}.get(name, 0))
 def log(event):
     with open(sys.argv[0] + ".events", "a") as events:
         print(event, file=events)
-log("compiled")
-print("ready", flush=True)
-sys.stdin.readline()
-log("start")
-time.sleep(0.05)
-log("end")
-ms = {"eager": 3, "compile": 2, "compile+pdl": 1}
-print(json.dumps({"ms": {path: ms[path] for path in paths}, "faults": []}), flush=True)
-sys.stdin.read()
+kept = []
+for request in map(json.loads, sys.stdin):
+    if request is None:
+        log("start")
+        time.sleep(0.05)
+        log("end")
+        print(json.dumps(kept), flush=True)
+        continue
+    name, precision, batch, path, places, _ = request
+    if name == "broken" and path == "compile+pdl":
+        sys.exit("no such kernel")
+    time.sleep({"stuck": 60, "slow": 0.3}.get(name, 0))
+    log("compiled")
+    kept += [[name, precision, batch, place, path, {"eager": 3, "compile": 2}.get(path, 1)] for place in places]
+    print("[]", flush=True)
 """
 
 
-def test_peers_are_timed_one_at_a_time_after_all_have_compiled(tmp_path, monkeypatch):
-    monkeypatch.setattr(times, "WORKER", [stand_in(tmp_path, WORKER)])
-    monkeypatch.setattr(times, "CORES", 16)
-    tasks = [times.Task(name, "fp16", 1) for name in ["quick", "stuck", "broken", "slow"]]
-    quick, stuck, broken, slow = times.live(tasks, timeout_s=4).values()
-    assert (tmp_path / "stand_in.events").read_text().split() == ["compiled"] * 5 + ["start", "end"] * 5
-    assert (quick.path, quick.ms, quick.faults) == ("compile+pdl", 1, [])
-    assert slow == quick
-    assert (broken.path, broken.faults) == ("compile", ["compile+pdl failed: no such kernel"])
+@pytest.fixture
+def measure_peer(tmp_path, monkeypatch):
+    def measure(names, cores, paths=pool.PATHS):
+        monkeypatch.setattr(pool, "WORKER", [stand_in(tmp_path, WORKER)])
+        monkeypatch.setattr(pool, "CORES", cores)
+        monkeypatch.setattr(pool, "GRACE_S", 0)
+        return list(pool.measure([times.Task(name, "fp16", 1) for name in names], paths, deadline_s=3).values())
+
+    return measure
+
+
+def test_peers_are_timed_one_at_a_time_after_all_have_compiled(measure_peer, tmp_path):
+    results = measure_peer(["slow", "quick", "other"], cores=2)
+    assert (tmp_path / "stand_in.events").read_text().split() == ["compiled"] * 9 + ["start", "end"] * 2
+    assert [(each.path, each.ms, each.faults) for each in results] == [("compile+pdl", 1, [])] * 3
+
+
+def test_a_stuck_peer_costs_only_its_own_times(measure_peer):
+    stuck, quick = measure_peer(["stuck", "quick"], cores=2, paths=["eager", "compile"])
     assert not stuck.is_fair
     assert "ran out of time" in stuck.faults[0]
+    assert quick.paths == {"eager": 3, "compile": 2}
+
+
+def test_a_peer_that_dies_names_all_that_it_lost(measure_peer):
+    broken, other = measure_peer(["broken", "other"], cores=1)
+    assert broken.ms is other.ms is None
+    assert all("no such kernel" in fault for fault in broken.faults)
+    assert other.faults[-1] == "compile+pdl never started"

@@ -24,13 +24,14 @@ def on_cpu(backend):
     return ["--device", "cpu", "--backend", backend, "--precisions", "fp32"]
 
 
-def test_the_zoo_is_whole():
-    assert sorted(model.skeleton for model in zoo.MODELS) == sorted(zoo.SKELETONS.iterdir())
-    assert len(zoo.MODELS) == 13
+def test_the_suites_are_whole():
+    skeletons = [model.skeleton for suite in zoo.SUITES.values() for model in suite]
+    assert sorted(skeletons) == sorted(zoo.SKELETONS.iterdir())
+    assert {name: len(suite) for name, suite in zoo.SUITES.items()} == {"zoo": 13, "wide": 7}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("model", zoo.MODELS, ids=lambda model: model.name)
+@pytest.mark.parametrize("model", zoo.SUITES["zoo"], ids=lambda model: model.name)
 def test_zoo_model_is_within_tolerance(model, backend, tmp_path):
     rows = measure(tmp_path, "check", "--models", model.name, "--batches", "1", "3", "--tokens", "7", *on_cpu(backend))
     assert [row["batch"] for row in rows] == (["1", "3"] if model.architecture.signal else ["1x128", "3x128", "3x7"])
@@ -42,6 +43,20 @@ def test_speed_mode_times_and_checks_one_run(tmp_path):
     [row] = measure(tmp_path, "speed", *arguments)
     assert row["ms"] > 0
     assert row["worst_sample"] <= 2e-5
+
+
+def test_every_output_of_a_detector_is_timed_and_checked(tmp_path):
+    arguments = ["--suite", "wide", "--models", "detector", "--batches", "1", "--peer", "none", *on_cpu("onnxruntime")]
+    rows = measure(tmp_path, "speed", *arguments, "--tensors", "device", "host")
+    assert [row["place"] for row in rows] == ["device", "host"]
+    # 44.6 MB of weights, 1.8 MB in and 1.7 MB out take longer than the arithmetic.
+    assert rows[0]["floor_ms"] == pytest.approx(48.1e6 / 3e9, rel=0.01)
+
+
+def test_a_decoder_steps_on_its_own_cache(tmp_path):
+    rows = measure(tmp_path, "decode", "--steps", "3", "--peer", "none", *on_cpu("reference"))
+    assert [row["pass"] for row in rows] == ["first", "again"]
+    assert all(0 < row["median_ms"] <= row["max_ms"] < row["total_ms"] for row in rows)
 
 
 def test_cpu_mode_times_both_sides(tmp_path):
