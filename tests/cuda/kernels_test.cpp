@@ -32,6 +32,7 @@ class Kernels : public OnDevice, public testing::WithParamInterface<Layers> {
 
     for (cuda::Draft::Entry& entry : draft.entries()) {
       for (const std::size_t candidate : cuda::shortlist(entry.candidates)) {
+        draft.separate();
         entry.chosen = candidate;
         SCOPED_TRACE(entry.candidates[candidate].name + " for " + entry.key);
         std::vector<Array> overlapped;

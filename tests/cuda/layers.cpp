@@ -84,6 +84,16 @@ std::vector<Layers> products() {
                const Value x = n.in({17000, 72});
                return Values{n.linear(unary(Op::Gelu, n.linear(x, 416)), 72) + x};
              }),
+      layers("product_chain", 3,
+             [](Net& n) {
+               const Value x = n.linear(n.in({30001, 16}), 96);
+               return Values{n.linear(unary(Op::Gelu, n.linear(n.norm(x), 384)), 88)};
+             }),
+      layers("product_chain_stored", 3,
+             [](Net& n) {
+               const Value x = relu(n.linear(n.linear(n.in({20000, 16}), 40), 128) + n.in({20000, 128}));
+               return Values{x, n.linear(x, 160)};
+             }),
       layers("product_of_activations", 1,
              [](Net& n) { return Values{permute(matmul(n.in({3, 50, 40}), n.in({3, 40, 36})), {0, 2, 1})}; }),
       layers("product_of_large_activations", 1,

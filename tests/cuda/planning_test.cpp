@@ -64,7 +64,11 @@ void check_memory(Draft& draft) {
     for (const Store& store : entry.site.stores) unwritten.insert(store.buffer);
   }
   for (std::size_t index = 0; index < draft.entries().size(); ++index) {
-    for (const Store& store : draft.entries()[index].site.stores) unwritten.erase(store.buffer);
+    const Draft::Entry& entry = draft.entries()[index];
+    for (const Store& store : entry.site.stores) unwritten.erase(store.buffer);
+    if (entry.candidates[entry.chosen].joins_next) {
+      for (const Store& store : draft.entries()[index + 1].site.stores) unwritten.erase(store.buffer);
+    }
     for (const Step* step : draft.chosen_steps(index, index + 1)) {
       for (const BufferId id : buffers_of(*step)) ASSERT_FALSE(unwritten.contains(id));
     }
@@ -109,10 +113,11 @@ TEST(Compiling, EveryFamilyCompilesForEveryArchitecture) {
         }
       }
     }
-    for (const char* family : {"map", "reduce", "rows", "depthwise", "direct", "direct in fp32", "attention_mma"}) {
+    for (const char* family :
+         {"map", "reduce", "rows", "depthwise", "pooled", "direct", "direct in fp32", "attention_mma"}) {
       EXPECT_TRUE(families.contains(family)) << family;
     }
-    for (const char* family : {"wgmma", "attention_wgmma"})
+    for (const char* family : {"wgmma", "attention_wgmma", "chain"})
       EXPECT_EQ(families.contains(family), target.architecture == 90);
     compile_all(sources, target);
   }

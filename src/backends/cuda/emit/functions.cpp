@@ -23,7 +23,7 @@ class EpilogueWriter {
         lanes_(walk.lanes),
         body_(writer, {.lanes = walk.lanes, .staged = true, .threads_per_row = walk.threads_per_row}) {}
 
-  Body& write(const Index& offset) {
+  Body& write(const Index& offset, NodeId tap) {
     for (const NodeId id : site_.members) push(site_.value(id), offset);
     for (const auto& [id, buffer] : site_.stores) {
       const Value x = site_.value(id);
@@ -33,6 +33,7 @@ class EpilogueWriter {
       }
       store(x, buffer);
     }
+    if (tap >= 0) body_.add_statement(fmt::format("FOR_LANES({}) values[l] = {};", lanes_, values_.at(tap).text));
     return body_;
   }
 
@@ -106,7 +107,7 @@ FetchCost write_epilogue(KernelWriter& writer, const Walk& walk) {
   const Index row = Index::variable("row", walk.rows, WithRow);
   const Index outer = walk.batches_inside_rows ? row * walk.batches + batch : batch * walk.rows + row;
   EpilogueWriter epilogue(writer, walk);
-  Body& body = epilogue.write(outer * walk.columns + vector_index("vec", walk.columns, walk.lanes));
+  Body& body = epilogue.write(outer * walk.columns + vector_index("vec", walk.columns, walk.lanes), walk.tap);
 
   writer.define("lanes", walk.lanes);
   writer.add_code(
@@ -115,7 +116,7 @@ FetchCost write_epilogue(KernelWriter& writer, const Walk& walk) {
                   "  HASTEN_INLINE void fetch(int batch, int row, int vec, Fetched& fetched) const {{\n{}  }}\n"
                   "  template <typename T>\n"
                   "  HASTEN_INLINE void finish(int batch, int row, int vec, bool inside, const RowState& state,\n"
-                  "                            const Fetched& fetched, const T (&values)[lanes]) const {{\n{}  }}\n",
+                  "                            const Fetched& fetched, T (&values)[lanes]) const {{\n{}  }}\n",
                   body.members(Stage::Row), body.members(Stage::Fetch), body.statements(Stage::Row),
                   body.statements(Stage::Fetch), body.statements(Stage::Finish)));
   const auto [activations, weights] = body.fetched_bytes();

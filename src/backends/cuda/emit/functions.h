@@ -18,6 +18,8 @@ struct Walk {
   int threads_per_row = 1;
   // Whether the batches lie side by side within each row of the result, as the groups of a convolution do.
   bool batches_inside_rows = false;
+  // The member whose values `finish` hands back, if any.
+  ir::NodeId tap = -1;
 };
 
 // The registers that an epilogue's early loads take.

@@ -96,6 +96,15 @@ BufferId KernelWriter::use_weights(ir::Value x) {
   return launch_.weights.emplace(site_.layout->buffers.constant(id, (*x.graph)[id]));
 }
 
+void KernelWriter::embed_next(KernelWriter next) {
+  std::vector<std::byte>& bytes = next.launch_.arguments;
+  bytes.resize(static_cast<std::size_t>(round_up(std::ssize(bytes), 8)));
+  members_ += fmt::format("  struct alignas(8) Next {{\n{}{}  }};\n", next.members_, next.code_);
+  const std::size_t offset = append("Next", "next", bytes, 8);
+  for (Binding& binding : next.launch_.bindings)
+    launch_.bindings.emplace_back(std::move(binding)).argument_offset += offset;
+}
+
 void KernelWriter::add_code(std::string_view code) { code_ += code; }
 
 void KernelWriter::add_index_function(std::string_view name, const Index& index) {

@@ -18,6 +18,8 @@ class KernelWriter {
  public:
   // `family` names both kernels/FAMILY.cuh and the template in it.
   KernelWriter(const Site& site, std::string family);
+  // For `embed_next`.
+  explicit KernelWriter(const Site& site) : site_(site) {}
 
   const Site& site() const { return site_; }
 
@@ -30,6 +32,8 @@ class KernelWriter {
   void tensor_map_argument(std::string_view name, BufferId buffer, std::int64_t first_element, TensorMapSpec spec);
   // Marks `x` for prefetching, and gives its buffer. It must be constant.
   BufferId use_weights(ir::Value x);
+  // Adds the member `next`, of the type `Next`: the epilogue of a second site.
+  void embed_next(KernelWriter next);
   void add_code(std::string_view code);
   // Adds `int NAME(int i)`, where `index` is over the variable "i".
   void add_index_function(std::string_view name, const Index& index);

@@ -4,6 +4,10 @@
 
 namespace hasten::cuda {
 
+void sort_cheapest_first(Candidates& candidates) {
+  std::ranges::stable_sort(candidates, {}, [](const Candidate& c) { return std::pair(c.needs_timing, c.cycles); });
+}
+
 Candidates candidates_for(const Site& site) {
   Candidates candidates;
   const ir::Op op = site.anchor_id < 0 ? ir::Op::Input : site.anchor().op();
@@ -23,7 +27,7 @@ Candidates candidates_for(const Site& site) {
   } else {
     add_map(site, candidates);
   }
-  std::ranges::stable_sort(candidates, {}, [](const Candidate& c) { return std::pair(c.needs_timing, c.cycles); });
+  sort_cheapest_first(candidates);
   return candidates;
 }
 

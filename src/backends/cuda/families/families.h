@@ -19,12 +19,15 @@ struct Candidate {
   std::function<Steps(Site site)> emit;
   // A library has no model, so it runs only where it has been timed.
   bool needs_timing = false;
+  // Whether it does the next group's work too. Then `cycles` leaves out what that group would have taken.
+  bool joins_next = false;
 };
 
 using Candidates = std::vector<Candidate>;
 
-// Every way to run the group, cheapest first.
+// Every way to run the group by itself, cheapest first.
 Candidates candidates_for(const Site& site);
+void sort_cheapest_first(Candidates& candidates);
 
 // Each family adds the candidates that it has for the site.
 void add_map(const Site& site, Candidates& candidates);
@@ -36,6 +39,18 @@ void add_matmul_direct(const Site& site, Candidates& candidates);
 void add_matmul_wgmma(const Site& site, Candidates& candidates);
 void add_cublaslt(const Site& site, Candidates& candidates);
 void add_cudnn(const Site& site, Candidates& candidates);
+
+// Two groups in a row, of which the second's anchor reads a result of the first, as it lies.
+struct Joint {
+  // The first does not store the link if nothing else reads it.
+  Site first, second;
+  ir::NodeId link;
+};
+
+// The ways to run two groups as one kernel. `users` is of the whole graph.
+Candidates joint_candidates(const Site& first, const Site& second, const std::vector<std::vector<ir::NodeId>>& users);
+void add_matmul_chain(const Joint& joint, Candidates& candidates);
+void add_depthwise_pooled(const Joint& joint, Candidates& candidates);
 
 // The site's stores as a kernel of their own. Its anchor, if it has one, must be staged.
 KernelLaunch emit_map(const Site& site, int items = 1);

@@ -81,14 +81,15 @@ void write_tile_epilogue(KernelWriter& writer, const Walk& walk, int run, std::i
 }
 
 void write_product_epilogue(KernelWriter& writer, const Product& product, std::int64_t rows,
-                            std::int64_t spare_registers) {
+                            std::int64_t spare_registers, ir::NodeId tap) {
   writer.size_argument("padded_n", product.padded_n);
   const Walk walk{.batches = product.batches,
                   .rows = product.m,
                   .columns = product.n,
                   .lanes = lanes_for(product.n, product.run),
                   .threads_per_row = 4,
-                  .batches_inside_rows = product.anchor.op() == ir::Op::Conv};
+                  .batches_inside_rows = product.anchor.op() == ir::Op::Conv,
+                  .tap = tap};
   writer.define_type("Operand", name_of(product.type));
   write_tile_epilogue(writer, walk, product.run, 32, rows, spare_registers);
 }

@@ -35,7 +35,7 @@ ir::Value pad_axis(ir::Value x, std::int64_t axis, std::int64_t unit);
 void write_tile_epilogue(KernelWriter& writer, const Walk& walk, int run, std::int64_t column_unit, std::int64_t rows,
                          std::int64_t spare_registers);
 void write_product_epilogue(KernelWriter& writer, const Product& product, std::int64_t rows,
-                            std::int64_t spare_registers);
+                            std::int64_t spare_registers, ir::NodeId tap = -1);
 
 // A Conv in one or two dimensions, seen as one in two.
 struct PlanarConv {

@@ -66,10 +66,6 @@ struct AttentionBlock {
     }
   }
 
-  HASTEN_INLINE void release(int stage) const {
-    if (threadIdx.x % 32 == 0) ring().empty(stage).arrive();
-  }
-
   HASTEN_INLINE void start_scores(Softmax& softmax, u32 own_queries, int stage) const {
     const u64 q = swizzled_operand(own_queries), k = swizzled_operand(k_stage(stage));
     wgmma_fence();
@@ -86,8 +82,8 @@ struct AttentionBlock {
     wgmma_fence();
     HASTEN_UNROLL for (int key = 0; key < Op::keys; key += 16) {
       FOR_LANES(panels) {
-        wgmma_from_registers<Op::width / panels>(softmax.out.sums[0] + 32 * l, weights + key / 4,
-                                                 moved(v, (l * Op::keys + key) * 128));
+        wgmma_from_registers<Op::width / panels, true>(softmax.out.sums[0] + 32 * l, weights + key / 4,
+                                                       moved(v, (l * Op::keys + key) * 128), 1);
       }
     }
     wgmma_commit();
@@ -101,7 +97,7 @@ struct AttentionBlock {
     start_scores(softmax, q_stage(q) + group * 64 * 128, cursor.stage);
     wgmma_wait<0>();
     pin(softmax.scores);
-    if (first_key + Op::keys == end_key) release(q_slot(q));
+    if (first_key + Op::keys == end_key) ring().release(q_slot(q));
     softmax.weigh(first_key);
     softmax.pack(weights);
 
@@ -114,21 +110,21 @@ struct AttentionBlock {
       start_values(softmax, weights, previous);
       wgmma_wait<1>();
       pin(softmax.scores);
-      if (key + Op::keys == end_key) release(q_slot(q));
+      if (key + Op::keys == end_key) ring().release(q_slot(q));
       softmax.weigh(key);
       pin(softmax.scores);
       // This passes at once. Its branch stops the assembler from lifting the next wait above the exponentials.
       ring().full(cursor.stage).wait(cursor.parity);
       wgmma_wait<0>();
       pin(softmax.out.sums[0]);
-      release(previous);
+      ring().release(previous);
       softmax.fade();
       softmax.pack(weights);
     }
     start_values(softmax, weights, cursor.stage);
     wgmma_wait<0>();
     pin(softmax.out.sums[0]);
-    release(cursor.stage);
+    ring().release(cursor.stage);
     cursor.advance(op.stages);
   }
 

@@ -7,19 +7,13 @@
 
 namespace hasten {
 
+// Adds the values that the epilogue hands back to `totals`.
 template <typename Op>
-HASTEN_INLINE void depthwise(const Op& op) {
+HASTEN_INLINE void convolve_tile(const Op& op, int image, int tile_row, int tile_column, int vec, bool wanted,
+                                 f32 (&totals)[Op::lanes]) {
   constexpr int span_y = (Op::tile_y - 1) * Op::stride_y + (Op::window_y - 1) * Op::dilation_y + 1;
   constexpr int span_x = (Op::tile_x - 1) * Op::stride_x + (Op::window_x - 1) * Op::dilation_x + 1;
-  op.chain.start();
-  const int wanted = op.chain.block() * Op::threads + threadIdx.x;
-  const int index = min(wanted, op.work - 1);
-  const int vec = op.vec_of(index);
-  const int image = op.image_of(index);
-  const int top = op.tile_row_of(index) * Op::tile_y;
-  const int left = op.tile_column_of(index) * Op::tile_x;
-  op.chain.wait();
-
+  const int top = tile_row * Op::tile_y, left = tile_column * Op::tile_x;
   f32 sums[Op::tile_y][Op::tile_x][Op::lanes] = {};
   HASTEN_UNROLL for (int line = 0; line < span_y; ++line) {
     f32 pixels[span_x][Op::lanes];
@@ -47,9 +41,23 @@ HASTEN_INLINE void depthwise(const Op& op) {
       results[x].fetch(op, image, min(top + y, op.height - 1) * op.width + min(left + x, op.width - 1), vec);
     }
     HASTEN_UNROLL for (int x = 0; x < Op::tile_x; ++x) {
-      results[x].finish(op, wanted == index && top + y < op.height && left + x < op.width, sums[y][x]);
+      const bool inside = wanted && top + y < op.height && left + x < op.width;
+      results[x].finish(op, inside, sums[y][x]);
+      if (inside) FOR_LANES(Op::lanes) totals[l] += sums[y][x][l];
     }
   }
+}
+
+template <typename Op>
+HASTEN_INLINE void depthwise(const Op& op) {
+  op.chain.start();
+  const int wanted = op.chain.block() * Op::threads + threadIdx.x;
+  const int index = min(wanted, op.work - 1);
+  const int image = op.image_of(index), row = op.tile_row_of(index), column = op.tile_column_of(index),
+            vec = op.vec_of(index);
+  op.chain.wait();
+  f32 unused[Op::lanes] = {};
+  convolve_tile(op, image, row, column, vec, wanted == index, unused);
 }
 
 }  // namespace hasten

@@ -6,6 +6,7 @@
 //
 // Each handles Op::lanes adjacent columns, from column vec * Op::lanes on. Whole warps call them, with indices that are
 // in range. Where a thread has no result of its own, `inside` is false and nothing is stored.
+// In a kernel that goes on to a second anchor, `finish` leaves that anchor's operand in `values`.
 #pragma once
 
 #include "chain.cuh"
@@ -27,7 +28,7 @@ struct Result {
   }
 
   template <typename T>
-  HASTEN_INLINE void finish(const Op& op, bool inside, const T (&values)[Op::lanes]) const {
+  HASTEN_INLINE void finish(const Op& op, bool inside, T (&values)[Op::lanes]) const {
     op.finish(batch, row, vec, inside, state, fetched, values);
   }
 };

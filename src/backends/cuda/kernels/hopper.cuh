@@ -71,6 +71,11 @@ struct Ring {
   HASTEN_INLINE Barrier full(int stage) const { return {address + 8 + 16 * stage}; }
   HASTEN_INLINE Barrier empty(int stage) const { return {address + 16 + 16 * stage}; }
 
+  // Tells the producer that the calling warp is done with a stage.
+  HASTEN_INLINE void release(int stage) const {
+    if (threadIdx.x % 32 == 0) empty(stage).arrive();
+  }
+
   // Needs every thread of the cluster.
   template <int Cluster>
   HASTEN_INLINE void set_up(int stages, int releases, int expected_bytes) const {

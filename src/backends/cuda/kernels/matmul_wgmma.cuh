@@ -103,8 +103,11 @@ struct WgmmaBlock {
   }
 
   HASTEN_INLINE void release(int stage) const {
-    const int lane = threadIdx.x % 32;
-    if (lane < Op::multicast) Op::multicast > 1 ? empty(stage).arrive_in_block(lane) : empty(stage).arrive();
+    if constexpr (Op::multicast == 1) {
+      ring().release(stage);
+    } else if (threadIdx.x % 32 < Op::multicast) {
+      empty(stage).arrive_in_block(threadIdx.x % 32);
+    }
   }
 
   // Calls `issued` once the last instruction is on its way.

@@ -40,21 +40,7 @@ HASTEN_INLINE void reduce(const Op& op) {
   if constexpr (Op::along) {
     totals[0] = team_reduce<Combine, Op::team>(totals[0]);
   } else if constexpr (Op::team > 1) {
-    static_assert(teams <= 32);
-    __shared__ T partial[Op::threads / 32][Op::lanes][teams];
-    FOR_LANES(Op::lanes) {
-      const T total = warp_reduce<Combine, Op::team, teams>(totals[l]);
-      if (threadIdx.x % 32 < teams) partial[threadIdx.x / 32][l][team] = total;
-    }
-    __syncthreads();
-    if (threadIdx.x >= 32) return;
-    FOR_LANES(Op::lanes) {
-      T total = identity;
-      HASTEN_UNROLL for (int first = 0; first < Op::threads / 32; first += 32 / teams) {
-        if (first + member < Op::threads / 32) total = Combine::of(total, partial[first + member][l][team]);
-      }
-      totals[l] = warp_reduce<Combine, Op::team, teams>(total);
-    }
+    if (!reduce_across<Combine, teams, Op::threads>(totals)) return;
   }
   result.finish(op, member == 0 && wanted == vec, totals);
 }

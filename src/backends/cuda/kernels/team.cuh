@@ -90,6 +90,29 @@ HASTEN_INLINE T team_reduce(T x) {
   return x;
 }
 
+// The same for a block of `Teams` teams whose members lie that far apart. Only the first warp gets the results, and
+// true.
+template <typename Combine, int Teams, int Threads, typename T, int Lanes>
+HASTEN_INLINE bool reduce_across(T (&totals)[Lanes]) {
+  constexpr int warps = Threads / 32, members = 32 / Teams;
+  __shared__ T partial[warps][Lanes][Teams];
+  const int team = threadIdx.x % Teams, member = threadIdx.x % 32 / Teams;
+  FOR_LANES(Lanes) {
+    const T total = warp_reduce<Combine, members, Teams>(totals[l]);
+    if (member == 0) partial[threadIdx.x / 32][l][team] = total;
+  }
+  __syncthreads();
+  if (threadIdx.x >= 32) return false;
+  FOR_LANES(Lanes) {
+    T total = Combine::template identity<T>();
+    HASTEN_UNROLL for (int first = 0; first < warps; first += members) {
+      if (first + member < warps) total = Combine::of(total, partial[first + member][l][team]);
+    }
+    totals[l] = warp_reduce<Combine, members, Teams>(total);
+  }
+  return true;
+}
+
 // The sum of a chunk: 32 adjacent results, which 32 / Lanes adjacent threads hold.
 template <int Lanes>
 HASTEN_INLINE f32 chunk_sum(const f32 (&values)[Lanes]) {

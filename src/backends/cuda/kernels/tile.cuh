@@ -30,13 +30,14 @@ struct Octet {
   }
 
   HASTEN_INLINE void finish(const Op& op, int batch, int row, int octet, const typename Op::RowState& state,
-                            const f32 (&sums)[8]) const {
+                            f32 (&sums)[8]) const {
     HASTEN_UNROLL for (int part = 0; part < parts; ++part) {
       f32 values[Op::lanes];
       FOR_LANES(Op::lanes) values[l] = sums[part * Op::lanes + l];
       const int vec = vec_of(octet, part);
       const bool inside = row < op.m && clamped(op, vec) == vec;
       op.finish(batch, min(row, op.m - 1), clamped(op, vec), inside, state, fetched[part], values);
+      FOR_LANES(Op::lanes) sums[part * Op::lanes + l] = values[l];
     }
   }
 };
@@ -54,8 +55,14 @@ struct Accumulators {
   }
   static HASTEN_INLINE int octet_of(int index) { return index / rows * 4 + threadIdx.x % 4; }
 
+  static HASTEN_INLINE int place_of(int index, int column) {
+    return index / rows * 16 + column / 2 * 4 + index % 2 * 2 + column % 2;
+  }
   HASTEN_INLINE void read(int index, f32 (&values)[8]) const {
-    FOR_LANES(8) values[l] = sums[index % rows / 2][index / rows * 16 + l / 2 * 4 + index % 2 * 2 + l % 2];
+    FOR_LANES(8) values[l] = sums[index % rows / 2][place_of(index, l)];
+  }
+  HASTEN_INLINE void write(int index, const f32 (&values)[8]) {
+    FOR_LANES(8) sums[index % rows / 2][place_of(index, l)] = values[l];
   }
 };
 
@@ -91,6 +98,34 @@ struct TileEpilogue {
       tile.read(index, values);
       octets[index].finish(op, batch, row + Tile::row_of(index), octet + Tile::octet_of(index),
                            states[index % Tile::rows], values);
+    }
+  }
+};
+
+// Finishes a run of tiles in place. Each octet's loads for the next tile go out as soon as it is done with this one.
+template <typename Op, typename Tile>
+struct RollingEpilogue {
+  typename Op::RowState states[Tile::rows];
+  Octet<Op> octets[Tile::octets];
+
+  HASTEN_INLINE void fetch(const Op& op, int row, int column, int first = 0, int count = Tile::octets) {
+    HASTEN_UNROLL for (int index = first; index < first + count; ++index) {
+      octets[index].fetch(op, 0, row + Tile::row_of(index), column / 8 + Tile::octet_of(index));
+    }
+  }
+
+  HASTEN_INLINE void begin_rows(const Op& op, int row) {
+    FOR_LANES(Tile::rows) op.begin_row(0, min(row + Tile::row_of(l), op.m - 1), states[l]);
+  }
+
+  HASTEN_INLINE void finish(const Op& op, Tile& tile, int row, int column, int next_row, int next_column) {
+    HASTEN_UNROLL for (int index = 0; index < Tile::octets; ++index) {
+      f32 values[8];
+      tile.read(index, values);
+      octets[index].finish(op, 0, row + Tile::row_of(index), column / 8 + Tile::octet_of(index),
+                           states[index % Tile::rows], values);
+      tile.write(index, values);
+      if ((index + 1) % Tile::rows == 0) fetch(op, next_row, next_column, index + 1 - Tile::rows, Tile::rows);
     }
   }
 };

@@ -77,17 +77,23 @@ HASTEN_INLINE void wgmma(f32* d, u64 a, u64 b, int accumulate) {
 #undef HASTEN_CASE
 }
 
-// d[64 x N] += a[64 x 16] b[16 x N], with `a` in registers and the rows of `b` along the depth.
-template <int N>
-HASTEN_INLINE void wgmma_from_registers(f32* d, const u32* a, u64 b) {
-#define HASTEN_CASE(n, operands)                                                                           \
-  if constexpr (N == n)                                                                                    \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" HASTEN_NAMES_##n "}, " operands  \
-                                                                                           ", 1, 1, 1, 1;" \
-               : HASTEN_SUMS_##n                                                                           \
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
-  HASTEN_CASE(32, "{%16, %17, %18, %19}, %20");
-  HASTEN_CASE(64, "{%32, %33, %34, %35}, %36");
+// The same with `a` in registers. If `Transposed`, the rows of `b` lie along the depth.
+template <int N, bool Transposed>
+HASTEN_INLINE void wgmma_from_registers(f32* d, const u32* a, u64 b, int accumulate) {
+#define HASTEN_CASE(n, operands, flag, transposed)                                               \
+  if constexpr (N == n)                                                                          \
+  asm volatile("{.reg .pred p; setp.ne.b32 p, " flag ", 0; wgmma.mma_async.sync.aligned.m64n" #n \
+               "k16.f32.f16.f16 {" HASTEN_NAMES_##n "}, " operands ", p, 1, 1, " transposed ";}" \
+               : HASTEN_SUMS_##n                                                                 \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(accumulate), "n"(int{Transposed}))
+  HASTEN_CASE(32, "{%16, %17, %18, %19}, %20", "%21", "%22");
+  HASTEN_CASE(64, "{%32, %33, %34, %35}, %36", "%37", "%38");
+  HASTEN_CASE(96, "{%48, %49, %50, %51}, %52", "%53", "%54");
+  HASTEN_CASE(128, "{%64, %65, %66, %67}, %68", "%69", "%70");
+  HASTEN_CASE(160, "{%80, %81, %82, %83}, %84", "%85", "%86");
+  HASTEN_CASE(192, "{%96, %97, %98, %99}, %100", "%101", "%102");
+  HASTEN_CASE(224, "{%112, %113, %114, %115}, %116", "%117", "%118");
+  HASTEN_CASE(256, "{%128, %129, %130, %131}, %132", "%133", "%134");
 #undef HASTEN_CASE
 }
 

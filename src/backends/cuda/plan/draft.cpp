@@ -94,8 +94,34 @@ Draft::Draft(ir::Graph source, const Target& target, const Settings& settings, L
     if (group.anchor >= 0 && graph[group.anchor].operands.size() > 1)
       site.operand_type = precision.operand_type(group.anchor);
   }
+  const auto users = users_of(graph);
   for (Site& site : sites) add_entry(std::move(site));
   for (Site& site : copies) add_entry(std::move(site));
+  add_joints(users);
+}
+
+void Draft::add_joints(const std::vector<std::vector<ir::NodeId>>& users) {
+  for (std::size_t index = 0; index + 1 < entries_.size(); ++index) {
+    Entry& entry = entries_[index];
+    const Entry& next = entries_[index + 1];
+    Candidates joints = joint_candidates(entry.site, next.site, users);
+    if (joints.empty()) continue;
+    for (Candidate& joint : joints) {
+      joint.joins_next = true;
+      joint.cycles -= next.candidates[0].cycles;
+      entry.candidates.push_back(std::move(joint));
+    }
+    sort_cheapest_first(entry.candidates);
+    entry.key += " then " + next.key;
+  }
+}
+
+void Draft::separate() {
+  for (Entry& entry : entries_) {
+    if (!entry.candidates[entry.chosen].joins_next) continue;
+    entry.chosen = static_cast<std::size_t>(std::ranges::find(entry.candidates, false, &Candidate::joins_next) -
+                                            entry.candidates.begin());
+  }
 }
 
 void Draft::add_entry(Site site) {
@@ -113,7 +139,9 @@ const Steps& Draft::steps_of(std::size_t entry, std::size_t candidate) {
 
 std::vector<const Step*> Draft::chosen_steps(std::size_t first, std::size_t last) {
   std::vector<const Step*> steps;
-  for (std::size_t entry = first; entry < last; ++entry) {
+  for (std::size_t entry = 0; entry < last;
+       entry += entries_[entry].candidates[entries_[entry].chosen].joins_next ? 2 : 1) {
+    if (entry < first) continue;
     for (const Step& step : steps_of(entry, entries_[entry].chosen)) steps.push_back(&step);
   }
   return steps;

@@ -28,12 +28,15 @@ class Draft {
 
   // The steps of one candidate. They are emitted on first use, and stay as long as the draft.
   const Steps& steps_of(std::size_t entry, std::size_t candidate);
-  // The chosen steps of the entries in [first, last).
+  // Makes each entry that has chosen to join the next choose its cheapest other candidate.
+  void separate();
+  // The chosen steps of the entries in [first, last). One that the entry before it has joined has none.
   std::vector<const Step*> chosen_steps(std::size_t first, std::size_t last);
   std::vector<const Step*> chosen_steps() { return chosen_steps(0, entries_.size()); }
 
  private:
   void add_entry(Site site);
+  void add_joints(const std::vector<std::vector<ir::NodeId>>& users);
 
   std::unique_ptr<Layout> layout_;
   std::vector<Entry> entries_;

@@ -56,17 +56,19 @@ class Session {
         pacing_(workshop.default_pacing()) {}
 
   Schedule run() {
-    std::vector<Contest> contests = open_contests();
-    if (!contests.empty()) {
+    if (std::vector<Contest> contests = open_contests(); !contests.empty()) {
+      draft_.separate();
       compile(contests);
       // This one keeps the weights on the device between trials.
       const Schedule untuned = workshop_.schedule(draft_.layout(), draft_.chosen_steps(), pacing_);
       time_pacing();
-      for (std::size_t index = 0; index < contests.size(); ++index) {
-        workshop_.services->progress("tuning", index, contests.size());
-        settle(contests[index]);
+      // Last to first, so that a kernel that joins two groups is up against the second at its best.
+      for (std::size_t done = 0; done < contests.size(); ++done) {
+        workshop_.services->progress("tuning", done, contests.size());
+        settle(contests[contests.size() - 1 - done]);
       }
       workshop_.services->progress("tuning", contests.size(), contests.size());
+      open_contests();
       return paced();
     }
     return paced();
@@ -141,6 +143,7 @@ class Session {
     const std::size_t end = std::min(contest.entries.back() + 2, entries_.size());
     std::size_t last = lead + 1;
     while (last < end && expected_microseconds(first, last + 1) < longest_trial_microseconds) ++last;
+    if (std::ranges::any_of(entries_[last - 1].candidates, &Candidate::joins_next)) ++last;
     const int repeats = static_cast<int>(shortest_trial_microseconds / expected_microseconds(first, last)) + 1;
     const auto uses =
         static_cast<double>(std::ranges::count_if(contest.entries, [&](std::size_t index) { return index < last; }));
@@ -209,7 +212,8 @@ class Session {
 std::vector<std::size_t> shortlist(const Candidates& candidates) {
   // Each candidate costs a compile. The model is seldom wrong by more than this.
   const auto most_of = [](std::string_view family) { return family == "wgmma" ? 10 : family == "reduce" ? 4 : 5; };
-  const double most_cycles = 1.5 * candidates[0].cycles + cost::launch / 2;
+  const double most_cycles =
+      1.5 * std::ranges::find(candidates, false, &Candidate::joins_next)->cycles + cost::launch / 2;
   std::map<std::string_view, int> taken;
   std::vector<std::size_t> chosen;
   for (std::size_t index = 0; index < candidates.size(); ++index) {

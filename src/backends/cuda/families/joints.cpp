@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include "backends/cuda/families/families.h"
+
+namespace hasten::cuda {
+namespace {
+
+using ir::NodeId;
+
+// Whether pulling `id` reads one of the stores.
+bool pulls_from(const Site& site, NodeId id, const std::vector<Store>& stores) {
+  if (std::ranges::count(stores, id, &Store::node) > 0) return true;
+  const ir::Node& node = site.layout->graph[id];
+  if (node.constant || site.layout->stored.contains(id)) return false;
+  return std::ranges::any_of(node.operands, [&](NodeId operand) { return pulls_from(site, operand, stores); });
+}
+
+bool is_read_only_by(const ir::Graph& graph, const std::vector<std::vector<NodeId>>& users, NodeId id, NodeId reader) {
+  return std::ranges::all_of(users[static_cast<std::size_t>(id)], [&](NodeId user) {
+    return user == reader || (graph[user].op == ir::Op::Reshape && is_read_only_by(graph, users, user, reader));
+  });
+}
+
+std::optional<Joint> joint_of(const Site& first, const Site& second, const std::vector<std::vector<NodeId>>& users) {
+  if (first.anchor_id < 0 || second.anchor_id < 0) return {};
+  const ir::Graph& graph = first.layout->graph;
+  const NodeId link = without_reshapes(graph, second.anchor().operand(0).id);
+  const auto store = std::ranges::find(first.stores, link, &Store::node);
+  if (store == first.stores.end()) return {};
+  // The link must still lie as the first anchor's results do.
+  const auto moves = [&](NodeId id) {
+    return graph[id].op == ir::Op::Permute || (id != first.anchor_id && is_reduction(graph[id].op));
+  };
+  if (std::ranges::any_of(first.members, moves)) return {};
+  // Nothing orders one thread's stores before another's loads within a kernel.
+  for (const NodeId id : second.members) {
+    if (id == second.anchor_id) continue;
+    for (const NodeId operand : graph[id].operands) {
+      if (std::ranges::count(second.members, operand) == 0 && pulls_from(second, operand, first.stores)) return {};
+    }
+  }
+
+  Joint joint{first, second, link};
+  if (first.layout->buffers[store->buffer].kind == Buffer::Kind::Arena &&
+      is_read_only_by(graph, users, link, second.anchor_id)) {
+    joint.first.stores.erase(joint.first.stores.begin() + (store - first.stores.begin()));
+  }
+  return joint;
+}
+
+}  // namespace
+
+Candidates joint_candidates(const Site& first, const Site& second, const std::vector<std::vector<NodeId>>& users) {
+  Candidates candidates;
+  if (const auto joint = joint_of(first, second, users)) {
+    add_matmul_chain(*joint, candidates);
+    add_depthwise_pooled(*joint, candidates);
+  }
+  return candidates;
+}
+
+}  // namespace hasten::cuda
