@@ -50,6 +50,7 @@ void apply_by_kind(Op op, Chunk<T>& chunk) {
     case Op::Log: return chunk.map([](T x) { return std::log(x); });
     case Op::Sin: return chunk.map([](T x) { return std::sin(x); });
     case Op::Cos: return chunk.map([](T x) { return std::cos(x); });
+    case Op::Atan: return chunk.map([](T x) { return std::atan(x); });
     case Op::Tanh: return chunk.map([](T x) { return std::tanh(x); });
     case Op::Erf: return chunk.map([](T x) { return std::erf(x); });
     case Op::Sigmoid: return chunk.map([](T x) { return 1 / (1 + std::exp(-x)); });
@@ -149,6 +150,7 @@ View converted(const View& x, DataType type, int threads) {
 
 View run_elementwise(const ir::Node& node, Operands operands, int threads) {
   if (node.op == Op::Cast) return converted(operands[0], node.type, threads);
+  if (node.op == Op::Bitcast) return {node.type, node.shape, operands[0].strides, operands[0].data};
   std::vector<Reader> readers;
   for (const View& operand : operands) readers.push_back(in_order_reader(operand, threads));
   const DataType wide = ir::wide_type(operands.back().type);

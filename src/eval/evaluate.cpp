@@ -50,6 +50,9 @@ View run_node(const ir::Node& node, Operands operands, int threads) {
     case Op::Pad: return run_pad(operands[0], operands[1], node.get<ir::Padding>(), threads);
     case Op::Concat: return run_concat(node, operands, threads);
     case Op::Gather: return run_gather(node, operands[0], operands[1], threads);
+    case Op::Sort: return run_sort(node, operands[0], threads);
+    case Op::Scatter: return run_scatter(node, operands, threads);
+    case Op::Suppress: return run_suppress(node, operands[0], operands[1], threads);
     case Op::MatMul: return run_matmul(node, operands[0], operands[1], threads);
     case Op::Conv: return run_conv(node, operands[0], operands[1], threads);
     case Op::Softmax:

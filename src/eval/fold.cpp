@@ -27,6 +27,8 @@ double work_of(Value x) {
     case Op::Unfold: return 0;
     case Op::Reshape: return x.operand(0).op() == Op::Constant ? 0 : count(x);
     case Op::Gather: return count(x) + (is_view(x.operand(0).op()) ? count(x.operand(0)) : 0);
+    case Op::Scatter: return count(x) + count(x.operand(2));
+    case Op::Suppress: return count(x) * static_cast<double>(x.size(-1));
     case Op::MatMul: return count(x) * static_cast<double>(x.operand(0).size(-1));
     case Op::Conv:
     case Op::Attention: return count(x.operand(0)) * count(x.operand(1));

@@ -14,6 +14,9 @@ View run_reduction(const ir::Node& node, const View& x, int threads);
 View run_pad(const View& x, const View& fill, const ir::Padding& padding, int threads);
 View run_concat(const ir::Node& node, Operands parts, int threads);
 View run_gather(const ir::Node& node, const View& data, const View& indices, int threads);
+View run_sort(const ir::Node& node, const View& x, int threads);
+View run_scatter(const ir::Node& node, Operands operands, int threads);
+View run_suppress(const ir::Node& node, const View& boxes, const View& counts, int threads);
 View run_matmul(const ir::Node& node, const View& a, const View& b, int threads);
 View run_conv(const ir::Node& node, const View& x, const View& weights, int threads);
 // Softmax and Normalize.

@@ -34,6 +34,13 @@ void for_each_field(MaybeConstAttributes& attributes, const Visit& visit) {
   } else if (auto* scores = std::get_if<Scores>(&attributes)) {
     visit("scale", scores->scale);
     visit("zero_nan", scores->zero_nan);
+  } else if (auto* order = std::get_if<Order>(&attributes)) {
+    visit("descending", order->descending);
+  } else if (auto* merge = std::get_if<Merge>(&attributes)) {
+    visit("rule", merge->rule);
+  } else if (auto* overlap = std::get_if<Overlap>(&attributes)) {
+    visit("threshold", overlap->threshold);
+    visit("most", overlap->most);
   }
 }
 

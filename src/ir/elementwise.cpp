@@ -57,7 +57,7 @@ Shape common_shape(Op op, std::span<const Value> operands) {
 
 Value elementwise(Op op, std::span<const Value> operands) {
   std::array<Value, 3> storage;
-  if (!is_elementwise(op) || op == Op::Cast || operands.size() > storage.size()) {
+  if (!is_elementwise(op) || op == Op::Cast || op == Op::Bitcast || operands.size() > storage.size()) {
     refuse("{} with {} operands is not elementwise work", name_of(op), operands.size());
   }
   const Shape shape = common_shape(op, operands);
@@ -93,6 +93,11 @@ Value cast(Value x, DataType type) {
   if (x.type() == type) return x;
   const Value small = unbroadcast(x);
   return broadcast(commit(*x.graph, {Op::Cast, type, small.shape(), {small.id}}), x.shape());
+}
+
+Value bitcast(Value x, DataType type) {
+  if (x.op() == Op::Bitcast) return bitcast(x.operand(0), type);
+  return x.type() == type ? x : commit(*x.graph, {Op::Bitcast, type, x.shape(), {x.id}});
 }
 
 }  // namespace hasten::ir

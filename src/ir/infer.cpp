@@ -21,6 +21,9 @@ bool takes_type(Op op, DataType type) {
   return !arithmetic || type != DataType::Bool;
 }
 
+// Kernels hold the others in a wider form.
+bool has_plain_bits(DataType type) { return type != DataType::Bool && type != DataType::F16 && type != DataType::BF16; }
+
 bool has_entries(const Ints& values, std::size_t count, std::int64_t least, std::int64_t most) {
   return values.size() == count &&
          std::ranges::all_of(values, [&](std::int64_t value) { return value >= least && value <= most; });
@@ -65,8 +68,19 @@ class Inference {
     if (op == Op::Iota) return DataType::I64;
     if (op == Op::Constant) return node_.get<Data>().array.type;
     if (op == Op::Input || op == Op::Cast) return node_.type;
-    if (op == Op::Gather) {
+    if (op == Op::Bitcast) {
+      require(size_of(node_.type) == size_of(operand(0).type), "the element types must have one size");
+      require(has_plain_bits(node_.type) && has_plain_bits(operand(0).type), "it is not defined for this element type");
+      return node_.type;
+    }
+    if (op == Op::Sort) return DataType::I64;
+    if (op == Op::Suppress) {
+      require(operand(0).type == DataType::F32 && operand(1).type == DataType::I64, "the types must be f32 and i64");
+      return DataType::Bool;
+    }
+    if (op == Op::Gather || op == Op::Scatter) {
       require(operand(1).type == DataType::I64, "the indices must be i64");
+      require(op == Op::Gather || operand(2).type == operand(0).type, "the updates must have the data's type");
       return operand(0).type;
     }
     if (op == Op::Select) require(operand(0).type == DataType::Bool, "the condition must be bool");
@@ -96,6 +110,8 @@ class Inference {
       case Op::Pad: return padded_shape();
       case Op::Concat: return joined_shape();
       case Op::Gather: return gathered_shape();
+      case Op::Scatter: return scattered_shape();
+      case Op::Suppress: return suppressed_shape();
       case Op::MatMul: return matmul_shape();
       case Op::Conv: return conv_shape();
       case Op::Attention: return attention_shape();
@@ -196,6 +212,24 @@ class Inference {
     return shape;
   }
 
+  Shape scattered_shape() const {
+    const Shape& data = operand(0).shape;
+    const Shape& rows = operand(1).shape;
+    require(data.size() == 2 && rows.size() == 1 && operand(2).shape == Shape{rows[0], data[1]},
+            "the shapes must be [N,W], [M] and [M,W]");
+    const std::int64_t rule = node_.get<Merge>().rule;
+    require(rule >= Merge::Replace && rule <= Merge::Max, "there is no such rule");
+    return data;
+  }
+
+  Shape suppressed_shape() const {
+    const Shape& boxes = operand(0).shape;
+    require(boxes.size() == 3 && boxes[2] == 4 && operand(1).shape == Shape{boxes[0]},
+            "the shapes must be [R,N,4] and [R]");
+    require(node_.get<Overlap>().most > 0, "a row must be able to keep a box");
+    return {boxes[0], boxes[1]};
+  }
+
   Shape matmul_shape() const {
     const Shape& a = operand(0).shape;
     const Shape& b = operand(1).shape;
@@ -274,10 +308,10 @@ class Inference {
 bool takes_operands(Op op, std::size_t count) {
   if (op <= Op::Iota) return count == 0;
   if (op == Op::Concat) return count >= 1;
-  if (op == Op::Select) return count == 3;
+  if (op == Op::Select || op == Op::Scatter) return count == 3;
   if (op == Op::Attention) return count == 3 || count == 4;
-  const bool two =
-      (op >= Op::Add && op <= Op::Xor) || op == Op::Pad || op == Op::Gather || op == Op::MatMul || op == Op::Conv;
+  const bool two = (op >= Op::Add && op <= Op::Xor) || op == Op::Pad || op == Op::Gather || op == Op::Suppress ||
+                   op == Op::MatMul || op == Op::Conv;
   return count == (two ? 2 : 1);
 }
 

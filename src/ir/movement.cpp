@@ -48,7 +48,13 @@ Value concat(std::span<const Value> parts, std::int64_t axis) {
   Graph& graph = *parts[0].graph;
   std::erase_if(node.operands, [&](NodeId part) { return element_count(graph[part].shape) == 0; });
   if (node.operands.size() == 1) return {&graph, node.operands[0]};
-  return commit(graph, std::move(node));
+  if (node.operands.size() <= most_concat_parts) return commit(graph, std::move(node));
+
+  std::vector<Value> runs;
+  for (std::size_t first = 0; first < parts.size(); first += most_concat_parts) {
+    runs.push_back(concat(parts.subspan(first, std::min(most_concat_parts, parts.size() - first)), axis));
+  }
+  return concat(runs, axis);
 }
 
 Value gather(Value data, Value indices, std::int64_t axis) {
@@ -57,6 +63,20 @@ Value gather(Value data, Value indices, std::int64_t axis) {
   if (indices.op() == Op::Broadcast && indices.count() > 0)
     return broadcast(gather(data, indices.operand(0), axis), node.shape);
   return commit(*data.graph, std::move(node));
+}
+
+Value sort(Value x, Order order) {
+  Node node = draft(Op::Sort, {x}, order);
+  return x.size(-1) == 1 ? splat(*x.graph, node.type, node.shape, 0) : commit(*x.graph, std::move(node));
+}
+
+Value scatter(Value data, Value rows, Value updates, Merge merge) {
+  Node node = draft(Op::Scatter, {data, rows, updates}, merge);
+  return rows.count() == 0 ? data : commit(*data.graph, std::move(node));
+}
+
+Value suppress(Value boxes, Value counts, Overlap overlap) {
+  return commit(*boxes.graph, draft(Op::Suppress, {boxes, counts}, overlap));
 }
 
 }  // namespace hasten::ir

@@ -9,13 +9,13 @@ namespace hasten::ir {
 std::string_view name_of(Op op) {
   // In the order of Op.
   static constexpr auto names = std::to_array<std::string_view>(
-      {"input",  "constant", "iota",    "cast",      "neg",        "abs",         "sign",       "floor",
-       "ceil",   "round",    "sqrt",    "exp",       "log",        "sin",         "cos",        "tanh",
-       "erf",    "sigmoid",  "gelu",    "not",       "is_nan",     "add",         "sub",        "mul",
-       "div",    "rem",      "pow",     "min",       "max",        "equal",       "less",       "less_equal",
-       "and",    "or",       "xor",     "select",    "reshape",    "permute",     "broadcast",  "slice",
-       "unfold", "pad",      "concat",  "gather",    "reduce_sum", "reduce_prod", "reduce_min", "reduce_max",
-       "matmul", "conv",     "softmax", "normalize", "attention"});
+      {"input",  "constant",   "iota",        "cast",       "bitcast",    "neg",   "abs",        "sign",     "floor",
+       "ceil",   "round",      "sqrt",        "exp",        "log",        "sin",   "cos",        "atan",     "tanh",
+       "erf",    "sigmoid",    "gelu",        "not",        "is_nan",     "add",   "sub",        "mul",      "div",
+       "rem",    "pow",        "min",         "max",        "equal",      "less",  "less_equal", "and",      "or",
+       "xor",    "select",     "reshape",     "permute",    "broadcast",  "slice", "unfold",     "pad",      "concat",
+       "gather", "reduce_sum", "reduce_prod", "reduce_min", "reduce_max", "sort",  "scatter",    "suppress", "matmul",
+       "conv",   "softmax",    "normalize",   "attention"});
   static_assert(names.size() == op_count);
   return names.at(static_cast<std::size_t>(op));
 }
@@ -43,6 +43,9 @@ Attributes blank_attributes(Op op) {
     case Op::Conv: return Window{};
     case Op::Normalize: return Norm{};
     case Op::Attention: return Scores{};
+    case Op::Sort: return Order{};
+    case Op::Scatter: return Merge{};
+    case Op::Suppress: return Overlap{};
     default: return {};
   }
 }

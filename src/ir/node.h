@@ -22,7 +22,8 @@ enum class Op : std::uint8_t {
   Iota,      // i64[n]: 0, 1, 2 and so on.
 
   // Elementwise: all operands have the result's shape.
-  Cast,  // To bool: x != 0. From a float to an integer: towards zero, saturating, and 0 for NaN.
+  Cast,     // To bool: x != 0. From a float to an integer: towards zero, saturating, and 0 for NaN.
+  Bitcast,  // The same bits as another type of the same size. Neither is bool or a 16-bit float.
   Neg,
   Abs,
   Sign,
@@ -34,6 +35,7 @@ enum class Op : std::uint8_t {
   Log,
   Sin,
   Cos,
+  Atan,
   Tanh,
   Erf,
   Sigmoid,
@@ -75,6 +77,13 @@ enum class Op : std::uint8_t {
   ReduceMin,
   ReduceMax,
 
+  // Work whose order depends on data.
+  Sort,      // Order. The i64 positions that sort the last axis. Equal elements keep their order, and NaN is greatest.
+  Scatter,   // Merge. (data [N,W], i64 rows [M], updates [M,W]): each update in turn is merged into its row of the
+             // data. One whose row is not in [0, N) is dropped.
+  Suppress,  // Overlap. (f32 boxes [R,N,4], i64 counts [R]) -> bool[R,N]: of the first `count` boxes of each row, those
+             // that overlap no earlier one that is kept. A box is its low corner and then its high one.
+
   MatMul,  // [batch..., M, K] x [batch..., K, N], with equal batch sizes.
   Conv,    // Window. Channels come last: [N, spatial..., C] with [O, window..., C / groups] -> [N, positions..., O].
 
@@ -86,6 +95,9 @@ enum class Op : std::uint8_t {
 };
 
 inline constexpr std::size_t op_count = static_cast<std::size_t>(Op::Attention) + 1;
+
+// The most operands that a builder gives a Concat. It bounds the size of the kernel that reads them.
+inline constexpr std::size_t most_concat_parts = 16;
 
 std::string_view name_of(Op op);
 inline bool is_elementwise(Op op) { return op >= Op::Cast && op <= Op::Select; }
@@ -136,7 +148,24 @@ struct Scores {
   bool zero_nan;
 };
 
-using Attributes = std::variant<std::monostate, Position, Data, Axes, Stride, Padding, Window, Norm, Scores>;
+struct Order {
+  bool descending;
+};
+
+struct Merge {
+  enum Rule : std::uint8_t { Replace, Add, Mul, Min, Max };
+  std::int64_t rule;
+};
+
+struct Overlap {
+  // Two boxes overlap if their intersection over their union is more than this.
+  double threshold;
+  // Once a row has kept this many boxes, it drops the rest.
+  std::int64_t most;
+};
+
+using Attributes =
+    std::variant<std::monostate, Position, Data, Axes, Stride, Padding, Window, Norm, Scores, Order, Merge, Overlap>;
 
 struct Node {
   Op op;

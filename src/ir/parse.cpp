@@ -163,7 +163,7 @@ class Parser {
     if (!op) refuse("\"{}\" is not an op", name);
     Node node{*op, DataType::F32, {}, {}, blank_attributes(*op)};
     const bool typed = read_type(node);
-    if (!typed && (*op <= Op::Cast || *op == Op::Reshape || *op == Op::Broadcast || *op == Op::Slice)) {
+    if (!typed && (*op <= Op::Bitcast || *op == Op::Reshape || *op == Op::Broadcast || *op == Op::Slice)) {
       refuse("{} needs a type, such as f32[2,3]", name);
     }
     if (*op == Op::Input) return input(graph_, node.type, node.shape);

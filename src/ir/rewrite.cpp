@@ -72,6 +72,7 @@ Value rebuild(Graph& graph, const Node& node, std::span<const Value> operands) {
     case Op::Constant:
     case Op::Iota: return {&graph, graph.add(node)};
     case Op::Cast: return cast(operands[0], node.type);
+    case Op::Bitcast: return bitcast(operands[0], node.type);
     case Op::Reshape: return reshape(operands[0], node.shape);
     case Op::Permute: return permute(operands[0], node.get<Axes>().axes);
     case Op::Broadcast: return broadcast(operands[0], node.shape);
@@ -80,6 +81,9 @@ Value rebuild(Graph& graph, const Node& node, std::span<const Value> operands) {
     case Op::Pad: return pad(operands[0], node.get<Padding>(), operands[1]);
     case Op::Concat: return concat(operands, node.get<Position>().index);
     case Op::Gather: return gather(operands[0], operands[1], node.get<Position>().index);
+    case Op::Sort: return sort(operands[0], node.get<Order>());
+    case Op::Scatter: return scatter(operands[0], operands[1], operands[2], node.get<Merge>());
+    case Op::Suppress: return suppress(operands[0], operands[1], node.get<Overlap>());
     case Op::MatMul: return matmul(operands[0], operands[1]);
     case Op::Conv: return conv(operands[0], operands[1], node.get<Window>());
     case Op::Softmax: return softmax(operands[0]);

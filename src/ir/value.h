@@ -48,6 +48,7 @@ Value binary(Op op, Value a, Value b);
 Value binary(Op op, Value a, double b);
 Value select(Value condition, Value if_true, Value if_false);
 Value cast(Value x, DataType type);
+Value bitcast(Value x, DataType type);
 
 inline Value operator+(Value a, Value b) { return binary(Op::Add, a, b); }
 inline Value operator-(Value a, Value b) { return binary(Op::Sub, a, b); }
@@ -71,8 +72,13 @@ Value slice_axis(Value x, std::int64_t axis, std::int64_t start, std::int64_t co
 Value unfold(Value x, const Window& window, double fill);
 // Negative padding crops.
 Value pad(Value x, const Padding& padding, Value fill);
+// Many parts are joined a few at a time.
 Value concat(std::span<const Value> parts, std::int64_t axis);
 Value gather(Value data, Value indices, std::int64_t axis);
+
+Value sort(Value x, Order order);
+Value scatter(Value data, Value rows, Value updates, Merge merge);
+Value suppress(Value boxes, Value counts, Overlap overlap);
 
 // No axes means no change.
 Value reduce(Op op, Value x, Ints axes);

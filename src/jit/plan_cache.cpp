@@ -6,6 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "onnx/coverage.h"
@@ -17,9 +18,19 @@ namespace hasten::jit {
 
 std::optional<std::string> why_not_traceable(const onnx::Model& model) { return onnx::find_unsupported(model); }
 
+using Flags = std::vector<std::atomic<bool>>;
+
+// A place where pieces start. All pieces that end there share it, so they share what it has learnt.
+struct Start {
+  // Null at the model's inputs.
+  std::shared_ptr<const onnx::Resumption> resumption;
+  // For each input, whether any trace has read its value.
+  Flags is_read;
+};
+
 struct PlanCache::State {
   struct Entry {
-    std::shared_ptr<Plan> plan;
+    std::shared_ptr<const Piece> piece;
     std::uint64_t last_use;
   };
 
@@ -29,68 +40,84 @@ struct PlanCache::State {
     std::unordered_map<std::size_t, Array> values;
   };
 
-  Key key_of(const Call& call) const {
-    Key key;
+  Key key_of(const Start& start, const Call& call) const {
+    Key key{start.resumption ? start.resumption->identity : Hash{}};
     for (std::size_t i = 0; i < call.inputs.size(); ++i) {
       key.hash = combine(key.hash, hash_of(std::as_bytes(std::span(call.inputs[i].shape()))));
-      if (!decides_shape.at(i)) continue;
+      if (!start.is_read.at(i)) continue;
       const Array& value = key.values[i] = read_input(call.inputs[i], call);
       key.hash = combine(combine(key.hash, Hash{i}), hash_of({value.data.get(), value.bytes()}));
     }
     return key;
   }
 
-  // Gives the plan, or else null and the duty to call `release`.
-  std::shared_ptr<Plan> find_or_claim(Hash key) {
+  // Gives the piece, or else null and the duty to call `release`.
+  std::shared_ptr<const Piece> find_or_claim(Hash key) {
     std::unique_lock lock(mutex);
     released.wait(lock, [&] { return !claimed.contains(key); });
     if (const auto found = entries.find(key); found != entries.end()) {
       found->second.last_use = ++clock;
-      return found->second.plan;
+      return found->second.piece;
     }
     claimed.insert(key);
     return nullptr;
   }
 
-  void release(Hash key, const std::shared_ptr<Plan>& plan) {
-    std::shared_ptr<Plan> evicted;  // Outlives the lock, because dropping a plan may wait for a device.
+  void release(Hash key, const std::shared_ptr<const Piece>& piece) {
+    std::shared_ptr<const Piece> evicted;  // Outlives the lock, because dropping a plan may wait for a device.
     const std::lock_guard lock(mutex);
     claimed.erase(key);
     released.notify_all();
-    if (!plan) return;
-    entries.emplace(key, Entry{plan, ++clock});
+    if (!piece) return;
+    entries.emplace(key, Entry{piece, ++clock});
     if (entries.size() <= capacity) return;
     const auto oldest = std::ranges::min_element(entries, {}, [](const auto& entry) { return entry.second.last_use; });
-    evicted = std::move(oldest->second.plan);
+    evicted = std::move(oldest->second.piece);
     entries.erase(oldest);
   }
 
-  // Gives nothing if the trace needed a value that the key lacks. Later keys hold that value.
-  std::optional<ir::Graph> trace(const Key& key, const Call& call) {
+  // Gives null if the trace needed a value that the key lacks. Later keys hold that value.
+  std::shared_ptr<const Piece> make_piece(Start& start, const Key& key, const Call& call) {
     std::vector<Shape> shapes;
     for (const Tensor& input : call.inputs) shapes.push_back(input.shape());
     bool key_suffices = true;
-    ir::Graph graph = tracer.trace(shapes, [&](std::size_t position) {
+    auto [graph, handover] = tracer.trace_piece(start.resumption.get(), shapes, [&](std::size_t position) {
       if (key.values.contains(position)) return key.values.at(position);
       key_suffices = false;
-      decides_shape[position] = true;
+      start.is_read[position] = true;
       return read_input(call.inputs[position], call);
     });
-    return key_suffices ? std::optional(std::move(graph)) : std::nullopt;
+    if (!key_suffices) return nullptr;
+
+    auto piece = std::make_shared<Piece>();
+    if (!graph.outputs.empty()) piece->plan = make_plan(passes::optimize(std::move(graph)), call);
+    if (!handover) return piece;
+    piece->next = start_at(std::exchange(handover->resumption, nullptr));
+    piece->handover = std::make_shared<onnx::Handover>(*std::move(handover));
+    return piece;
+  }
+
+  std::shared_ptr<Start> start_at(const std::shared_ptr<const onnx::Resumption>& resumption) {
+    const std::lock_guard lock(mutex);
+    std::erase_if(starts, [](const auto& entry) { return entry.second.expired(); });
+    std::weak_ptr<Start>& known = starts[resumption->identity];
+    std::shared_ptr<Start> start = known.lock();
+    if (!start) known = start = std::make_shared<Start>(resumption, Flags(resumption->graph.inputs.size()));
+    return start;
   }
 
   const onnx::Tracer tracer;
   const MakePlan make_plan;
   const ReadInput read_input;
   const std::size_t capacity;
-  // For each input, whether any trace has read its value.
-  std::vector<std::atomic<bool>> decides_shape;
+  Start first;
 
   // Guards the rest, and is never held while a plan is made.
   std::mutex mutex;
   std::condition_variable released;
   std::unordered_map<Hash, Entry> entries;
   std::unordered_set<Hash> claimed;
+  std::unordered_map<Hash, std::weak_ptr<Start>> starts;
   std::uint64_t clock = 0;
 };
 
@@ -98,28 +125,25 @@ PlanCache::PlanCache(std::shared_ptr<const onnx::Model> model, MakePlan make_pla
                      std::size_t capacity) {
   const std::size_t input_count = model->graph.inputs.size();
   state_ = std::make_unique<State>(onnx::Tracer(std::move(model)), std::move(make_plan), std::move(read_input),
-                                   capacity, std::vector<std::atomic<bool>>(input_count));
+                                   capacity, Start{nullptr, Flags(input_count)});
 }
 
 PlanCache::~PlanCache() = default;
 
-std::shared_ptr<Plan> PlanCache::plan_for(const Call& call) {
+std::shared_ptr<const Piece> PlanCache::piece_for(const Piece* before, const Call& call) {
+  Start& start = before != nullptr ? *before->next : state_->first;
   for (;;) {
-    const State::Key key = state_->key_of(call);
-    std::shared_ptr<Plan> plan = state_->find_or_claim(key.hash);
-    if (plan) return plan;
-    bool key_suffices = false;
+    const State::Key key = state_->key_of(start, call);
+    std::shared_ptr<const Piece> piece = state_->find_or_claim(key.hash);
+    if (piece) return piece;
     try {
-      if (std::optional<ir::Graph> graph = state_->trace(key, call)) {
-        key_suffices = true;
-        plan = state_->make_plan(passes::optimize(*std::move(graph)), call);
-      }
+      piece = state_->make_piece(start, key, call);
     } catch (...) {
       state_->release(key.hash, nullptr);
       throw;
     }
-    state_->release(key.hash, plan);
-    if (key_suffices) return plan;
+    state_->release(key.hash, piece);
+    if (piece) return piece;
   }
 }
 

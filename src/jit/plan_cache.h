@@ -9,6 +9,10 @@
 #include "ir/graph.h"
 #include "runtime/backend.h"
 
+namespace hasten::onnx {
+struct Handover;
+}
+
 namespace hasten::jit {
 
 // What a back end makes of one traced and optimised graph.
@@ -17,11 +21,22 @@ class Plan {
   virtual ~Plan() = default;
 };
 
+struct Start;
+
+// A model runs as a chain of these, broken wherever a shape or a branch depends on what it computes.
+struct Piece {
+  // Null if the piece computes nothing.
+  std::shared_ptr<Plan> plan;
+  // Both are null in the last piece, whose outputs are the model's.
+  std::shared_ptr<const onnx::Handover> handover;
+  std::shared_ptr<Start> next;
+};
+
 // Why the tracer cannot take the model, naming all unsupported operators at once, or nothing if it can.
 std::optional<std::string> why_not_traceable(const onnx::Model& model);
 
-// One plan for each set of input shapes, and for the values of any input that decides a shape. Thread-safe.
-// It is bounded, and drops the plan that was used longest ago.
+// One piece for each start and set of input shapes, and for the values of any input that decides a shape or a branch.
+// Thread-safe. It is bounded, and drops the piece that was used longest ago.
 class PlanCache {
  public:
   using MakePlan = std::function<std::shared_ptr<Plan>(ir::Graph graph, const Call& call)>;
@@ -36,8 +51,9 @@ class PlanCache {
             std::size_t capacity = default_capacity);
   ~PlanCache();
 
-  // Threads that need the same new plan wait for one of them to make it. No other call waits.
-  std::shared_ptr<Plan> plan_for(const Call& call);
+  // The piece that follows `before`, or with null the first one. The call has that piece's inputs.
+  // Threads that need the same new piece wait for one of them to make it. No other call waits.
+  std::shared_ptr<const Piece> piece_for(const Piece* before, const Call& call);
 
  private:
   struct State;

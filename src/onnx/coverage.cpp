@@ -13,50 +13,57 @@ namespace hasten::onnx {
 namespace {
 
 struct Gaps {
+  const Model& model;
   std::set<std::string> operators, attributes, types;
+  std::set<const Function*> functions_seen;
+  std::int64_t newest = 0;
+
+  void check_operator(const Node& node, const Opsets& opsets) {
+    const std::string name = qualified_name(node);
+    const Operator* row = find_operator(name);
+    if (row == nullptr) {
+      operators.insert(name);
+    } else if (opset_of(node, opsets) < row->since) {
+      operators.insert(fmt::format("{} before opset {}", name, row->since));
+    } else {
+      for (const Attribute& attribute : node.attributes) {
+        if (std::ranges::count(split(row->attributes, ' '), attribute.name) == 0) {
+          attributes.insert(fmt::format("{} of {}", attribute.name, name));
+        }
+      }
+    }
+  }
+
+  void check_graph(const Graph& graph, const Opsets& opsets) {
+    if (opsets.contains("")) newest = std::max(newest, opsets.at(""));
+    for (const StoredTensor& tensor : graph.initializers) types.insert(tensor.foreign_type);
+    for (const Node& node : graph.nodes) {
+      if (const Function* function = model.function_for(node)) {
+        if (functions_seen.insert(function).second) check_graph(function->body, function->opsets);
+      } else {
+        check_operator(node, opsets);
+      }
+      for (const Attribute& attribute : node.attributes) {
+        if (const auto* tensor = std::get_if<StoredTensor>(&attribute.value)) types.insert(tensor->foreign_type);
+        if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute.value)) check_graph(**body, opsets);
+      }
+    }
+  }
 };
-
-void check_operator(const Node& node, std::int64_t opset, Gaps& gaps) {
-  const Operator* row = node.domain.empty() ? find_operator(node.op_type) : nullptr;
-  if (row == nullptr) {
-    gaps.operators.insert(node.domain.empty() ? node.op_type : node.domain + "." + node.op_type);
-  } else if (opset < row->since) {
-    gaps.operators.insert(fmt::format("{} before opset {}", node.op_type, row->since));
-  } else {
-    for (const Attribute& attribute : node.attributes) {
-      if (std::ranges::count(split(row->attributes, ' '), attribute.name) == 0) {
-        gaps.attributes.insert(fmt::format("{} of {}", attribute.name, node.op_type));
-      }
-    }
-  }
-}
-
-void check_graph(const Graph& graph, std::int64_t opset, Gaps& gaps) {
-  for (const ValueInfo& input : graph.inputs) gaps.types.insert(input.foreign_type);
-  for (const ValueInfo& output : graph.outputs) gaps.types.insert(output.foreign_type);
-  for (const StoredTensor& tensor : graph.initializers) gaps.types.insert(tensor.foreign_type);
-  for (const Node& node : graph.nodes) {
-    check_operator(node, opset, gaps);
-    for (const Attribute& attribute : node.attributes) {
-      if (const auto* tensor = std::get_if<StoredTensor>(&attribute.value)) gaps.types.insert(tensor->foreign_type);
-      if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute.value)) {
-        check_graph(**body, opset, gaps);
-      }
-    }
-  }
-}
 
 }  // namespace
 
 std::optional<std::string> find_unsupported(const Model& model) {
-  const std::int64_t opset = model.default_opset();
-  Gaps gaps;
-  check_graph(model.graph, opset, gaps);
+  Gaps gaps{model};
+  gaps.check_graph(model.graph, model.opsets);
+  // Sequences and optional values may pass between the model's own graphs, but not to or from a caller.
+  for (const ValueInfo& input : model.graph.inputs) gaps.types.insert(input.foreign_type);
+  for (const ValueInfo& output : model.graph.outputs) gaps.types.insert(output.foreign_type);
   gaps.types.erase("");
 
   std::vector<std::string> reasons;
-  if (opset > newest_opset) {
-    reasons.push_back(fmt::format("unsupported opset: {} (the newest supported is {})", opset, newest_opset));
+  if (gaps.newest > newest_opset) {
+    reasons.push_back(fmt::format("unsupported opset: {} (the newest supported is {})", gaps.newest, newest_opset));
   }
   const auto list = [&](std::string_view kind, const std::set<std::string>& names) {
     if (names.empty()) return;

@@ -12,6 +12,12 @@ namespace {
 // Bounds the reader's recursion. Each graph is three messages deep, and protobuf itself stops at 100.
 constexpr int deepest_graph = 32;
 
+// The standard spells the default domain in two ways. Gives "" for both.
+std::string read_domain(Message& message) {
+  std::string domain = message.get_string();
+  return domain == "ai.onnx" ? "" : domain;
+}
+
 Dimension read_dimension(Message message) {
   Dimension dimension;
   while (message.next()) {
@@ -108,6 +114,7 @@ Attribute read_attribute(Message message, TensorReader& tensors, int depth) {
       case delimited(8): append(integers, message.get_packed_int64()); break;
       case delimited(9): texts.push_back(message.get_string()); break;
       case varint(20): kind = message.get_int64(); break;
+      case delimited(21): attribute.reference = message.get_string(); break;
       case delimited(22): attribute.value = read_sparse_tensor(message.get_message(), tensors); break;
       default: message.skip();
     }
@@ -135,6 +142,7 @@ Node read_node(Message message, TensorReader& tensors, int depth) {
       case delimited(4): node.op_type = message.get_string(); break;
       case delimited(5): node.attributes.push_back(read_attribute(message.get_message(), tensors, depth)); break;
       case delimited(7): node.domain = read_domain(message); break;
+      case delimited(8): node.overload = message.get_string(); break;
       default: message.skip();
     }
   }
@@ -161,6 +169,37 @@ Graph read_graph(Message message, TensorReader& tensors, int depth) {
   for (const StoredTensor& tensor : graph.initializers) initialized.insert(tensor.name);
   std::erase_if(graph.inputs, [&](const ValueInfo& input) { return initialized.contains(input.name); });
   return graph;
+}
+
+Function read_function(Message message, TensorReader& tensors) {
+  Function function;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case delimited(1): function.body.name = message.get_string(); break;
+      case delimited(4): function.body.inputs.push_back({message.get_string()}); break;
+      case delimited(5): function.body.outputs.push_back({message.get_string()}); break;
+      case delimited(7): function.body.nodes.push_back(read_node(message.get_message(), tensors, 0)); break;
+      case delimited(9): read_opset(message.get_message(), function.opsets); break;
+      case delimited(10): function.domain = read_domain(message); break;
+      case delimited(11): function.defaults.push_back(read_attribute(message.get_message(), tensors, 0)); break;
+      case delimited(13): function.overload = message.get_string(); break;
+      default: message.skip();
+    }
+  }
+  return function;
+}
+
+void read_opset(Message message, Opsets& opsets) {
+  std::string domain;
+  std::int64_t version = 0;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case delimited(1): domain = read_domain(message); break;
+      case varint(2): version = message.get_int64(); break;
+      default: message.skip();
+    }
+  }
+  opsets[domain] = version;
 }
 
 }  // namespace hasten::onnx

@@ -45,28 +45,17 @@ std::string_view as_text(std::span<const std::byte> bytes) {
   refuse("not an ONNX model");
 }
 
-void read_opset(Message message, Model& model) {
-  std::string domain;
-  std::int64_t version = 0;
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case delimited(1): domain = read_domain(message); break;
-      case varint(2): version = message.get_int64(); break;
-      default: message.skip();
-    }
-  }
-  model.opsets[domain] = version;
-}
-
 // Says whether the message had all that a model must have.
 bool read_fields(Message message, Model& model) {
   std::optional<Message> graph;
+  std::vector<Message> functions;
   while (message.next()) {
     switch (message.tag_and_type()) {
       case varint(1): model.ir_version = message.get_int64(); break;
       case delimited(2): model.producer = message.get_string(); break;
       case delimited(7): graph = message.get_message(); break;
-      case delimited(8): read_opset(message.get_message(), model); break;
+      case delimited(8): read_opset(message.get_message(), model.opsets); break;
+      case delimited(25): functions.push_back(message.get_message()); break;
       default: message.skip();
     }
   }
@@ -74,6 +63,7 @@ bool read_fields(Message message, Model& model) {
 
   TensorReader tensors(model.owner, model.folder);
   model.graph = read_graph(*graph, tensors);
+  for (const Message& function : functions) model.functions.push_back(read_function(function, tensors));
   for (const auto& [name, file] : tensors.external_files()) {
     model.external_files.emplace(name, file.bytes);
     model.external_owners.push_back(file.owner);
@@ -82,6 +72,13 @@ bool read_fields(Message message, Model& model) {
 }
 
 }  // namespace
+
+const Function* Model::function_for(const Node& node) const {
+  const auto found = std::ranges::find_if(functions, [&](const Function& function) {
+    return function.body.name == node.op_type && function.domain == node.domain && function.overload == node.overload;
+  });
+  return found == functions.end() ? nullptr : &*found;
+}
 
 Model read_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner, std::filesystem::path folder) {
   const std::string_view text = as_text(bytes);

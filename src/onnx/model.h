@@ -49,6 +49,8 @@ struct Attribute {
   std::variant<std::monostate, std::int64_t, float, std::string, std::vector<std::int64_t>, std::vector<float>,
                std::vector<std::string>, StoredTensor, std::shared_ptr<const Graph>>
       value;
+  // In the body of a function: the attribute of the calling node that gives the value. Otherwise empty.
+  std::string reference;
 };
 
 struct Node {
@@ -59,6 +61,8 @@ struct Node {
   // An empty name marks an optional value that is left out.
   std::vector<std::string> inputs, outputs;
   std::vector<Attribute> attributes;
+  // Tells apart functions of one name.
+  std::string overload;
 };
 
 struct Graph {
@@ -68,6 +72,19 @@ struct Graph {
   // What a caller must pass: initializers that the model also lists as inputs are left out.
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
+};
+
+// Versions by domain. The default domain is "".
+using Opsets = std::map<std::string, std::int64_t>;
+
+// An operator that the model itself defines.
+struct Function {
+  std::string domain, overload;
+  // Has the function's name. Its inputs and outputs have no types.
+  Graph body;
+  // The values of attributes that a call leaves out.
+  std::vector<Attribute> defaults;
+  Opsets opsets;
 };
 
 // A well-formed ONNX file. It may hold operators and types that only some back ends run.
@@ -83,10 +100,12 @@ struct Model {
 
   std::int64_t ir_version = 0;
   std::string producer;
-  // Versions by domain. The default domain is "".
-  std::map<std::string, std::int64_t> opsets;
+  Opsets opsets;
   Graph graph;
+  std::vector<Function> functions;
 
+  // The function that `node` calls, or null.
+  const Function* function_for(const Node& node) const;
   // 0 if the model does not use the default domain.
   std::int64_t default_opset() const { return opsets.contains("") ? opsets.at("") : 0; }
 };

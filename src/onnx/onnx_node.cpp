@@ -26,23 +26,6 @@ const T& required(const Node& node, std::string_view name, std::string_view kind
   return *value;
 }
 
-// Evaluates `x`, reading only the inputs that it depends on.
-Array evaluate_with_inputs(Value x, const InputReader& read_input) {
-  const ir::Graph& graph = *x.graph;
-  std::vector<bool> needed(graph.size());
-  needed[x.id] = true;
-  for (ir::NodeId id = x.id; id >= 0; --id) {
-    if (!needed[id]) continue;
-    for (const ir::NodeId operand : graph[id].operands) needed[operand] = true;
-  }
-  std::vector<Array> inputs;
-  inputs.reserve(graph.inputs.size());
-  for (const ir::NodeId id : graph.inputs) {
-    inputs.push_back(needed[id] ? read_input(inputs.size()) : Array{graph[id].type, graph[id].shape});
-  }
-  return eval::evaluate(graph, {&x.id, 1}, inputs).front();
-}
-
 template <typename T>
 T only_element(const std::vector<T>& elements, std::size_t index) {
   if (elements.size() != 1) refuse("input {} has {} elements; expected one", index, elements.size());
@@ -58,7 +41,13 @@ Value stored_constant(ir::Graph& graph, const Array& array, std::int64_t place) 
   return ir::constant(graph, array, hash_of(fmt::format("stored tensor {}", place)));
 }
 
+const Values& OnnxNode::sequence() const {
+  if (!has_sequence()) refuse("input 0 is not a sequence");
+  return *sequence_;
+}
+
 Value OnnxNode::input(std::size_t index) const {
+  if (index == 0 && has_sequence()) refuse("input 0 is a sequence; expected a tensor");
   if (!has_input(index)) refuse("input {} is missing", index);
   return inputs_[index];
 }
@@ -72,10 +61,15 @@ std::size_t OnnxNode::output_count() const { return node_.outputs.size(); }
 
 bool OnnxNode::wants_output(std::size_t index) const { return index < output_count() && !node_.outputs[index].empty(); }
 
-Array OnnxNode::known(std::size_t index) const {
-  const Value x = input(index);
+Array OnnxNode::elements_of(Value x) const {
   std::optional<Array> constant = eval::constant_value(x);
-  return constant ? *std::move(constant) : evaluate_with_inputs(x, read_input_);
+  return constant ? *std::move(constant) : reveal_(x);
+}
+
+Array OnnxNode::known(std::size_t index) const { return elements_of(input(index)); }
+
+std::int64_t OnnxNode::known_item(std::size_t index) const {
+  return only_element(eval::to_ints(elements_of(sequence().at(index))), index);
 }
 
 Ints OnnxNode::known_ints(std::size_t index) const { return eval::to_ints(known(index)); }
@@ -106,6 +100,10 @@ std::vector<double> OnnxNode::reals(std::string_view name) const {
   return {values.begin(), values.end()};
 }
 
+std::vector<std::string> OnnxNode::texts(std::string_view name) const {
+  return required<std::vector<std::string>>(node_, name, "a list of strings");
+}
+
 std::string_view OnnxNode::text(std::string_view name) const { return required<std::string>(node_, name, "a string"); }
 
 std::string_view OnnxNode::choice(std::string_view name, std::initializer_list<std::string_view> allowed) const {
@@ -127,8 +125,8 @@ DataType OnnxNode::data_type(std::string_view name, std::optional<DataType> fall
 Value OnnxNode::tensor(std::string_view name) const {
   const auto& stored = required<StoredTensor>(node_, name, "a tensor");
   if (!stored.foreign_type.empty()) refuse("unsupported type {} in attribute \"{}\"", stored.foreign_type, name);
-  // No operator takes two tensors as attributes. Initializers have the places from 0 up.
-  return stored_constant(graph_, stored.array, -1 - graph_.current_origin);
+  // No operator takes two tensors as attributes.
+  return stored_constant(graph_, stored.array, place_);
 }
 
 Ints OnnxNode::list(std::string_view name, std::size_t index, std::optional<Ints> fallback) const {

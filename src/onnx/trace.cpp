@@ -3,112 +3,254 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/fail.h"
 #include "eval/evaluate.h"
 #include "onnx/coverage.h"
-#include "onnx/model.h"
+#include "onnx/ops/support.h"
 
 namespace hasten::onnx {
 namespace {
 
-constexpr ir::NodeId not_traced = -1;
+using Kind = Binding::Kind;
 
-std::string describe_node(const Node& node, std::int32_t index) {
-  if (node.name.empty()) return fmt::format("node {} ({})", index, node.op_type);
-  return fmt::format("node \"{}\" ({})", node.name, node.op_type);
+// Loops whose course is known are unrolled, up to this many turns in one piece. The rest run turn by turn.
+constexpr int most_unrolled_turns = 128;
+
+// Thrown where a step needs what only a run can give. The step has changed no slot.
+struct NeedsRun {};
+
+// Shape arithmetic on a few integer inputs is cheaper on the host than as a piece of its own. A piece is then made for
+// each value of those inputs, so nothing that takes many values to few may be part of it.
+bool is_shape_arithmetic(Value x, int& budget) {
+  constexpr std::int64_t most_elements = 16;
+  if (x.node().constant) return true;
+  if (--budget < 0 || x.count() > most_elements || x.op() > Op::Gather) return false;
+  if (x.op() == Op::Input) return !is_float(x.type());
+  return std::ranges::all_of(x.node().operands,
+                             [&](ir::NodeId id) { return is_shape_arithmetic({x.graph, id}, budget); });
 }
 
-std::string describe_inputs(const Node& node, std::span<const Value> inputs) {
-  std::vector<std::string> parts;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].graph == nullptr) continue;
-    parts.push_back(fmt::format("\"{}\" {}", node.inputs[i], describe(inputs[i].type(), inputs[i].shape())));
+// Evaluates `x`, reading only the inputs that it depends on.
+Array evaluate_with_inputs(Value x, const InputReader& read_input) {
+  const ir::Graph& graph = *x.graph;
+  std::vector<bool> needed(graph.size());
+  needed[x.id] = true;
+  for (ir::NodeId id = x.id; id >= 0; --id) {
+    if (!needed[id]) continue;
+    for (const ir::NodeId operand : graph[id].operands) needed[operand] = true;
   }
-  return parts.empty() ? "" : fmt::format(". It reads {}", fmt::join(parts, ", "));
+  std::vector<Array> inputs;
+  inputs.reserve(graph.inputs.size());
+  for (const ir::NodeId id : graph.inputs) {
+    inputs.push_back(needed[id] ? read_input(inputs.size()) : Array{graph[id].type, graph[id].shape});
+  }
+  return eval::evaluate(graph, {&x.id, 1}, inputs).front();
 }
 
-Values apply(const Operator& row, const OnnxNode& node) {
-  return std::visit([&](auto trace) { return Values{trace(node)}; }, row.trace);
+// What a loop of no turns stacks: the model's declaration, with 0 for each size that it leaves open.
+Value empty_stack(ir::Graph& graph, const ValueInfo& declared) {
+  if (!declared.type) refuse("it makes no turn, and its graph declares no type for \"{}\"", declared.name);
+  Shape shape{0};
+  for (const Dimension& size : declared.shape.value_or(std::vector<Dimension>{}))
+    shape.push_back(size.size.value_or(0));
+  return splat(graph, *declared.type, shape, 0);
+}
+
+// Takes a state through the steps of a script.
+class Walker {
+ public:
+  Walker(const Script& script, TraceState& state, const InputReader& read_input, bool resumed)
+      : script_(script), state_(state), read_input_(read_input), resumed_(resumed) {}
+
+  // Gives the index of the step to take next.
+  std::size_t take(std::size_t index) {
+    const Step& step = script_.steps[index];
+    state_.graph.current_origin = step.origin;
+    try {
+      switch (step.kind) {
+        case Step::Kind::Apply: apply(step, index); break;
+        case Step::Kind::Move: move(step); break;
+        case Step::Kind::Jump: return step.target;
+        case Step::Kind::Branch:
+        case Step::Kind::Repeat: return holds(step) ? index + 1 : step.target;
+        case Step::Kind::Append: append(step); break;
+        case Step::Kind::Stack: stack(step); break;
+      }
+    } catch (const Error& error) {
+      fail(error.code(), "{}: {}{}", describe_node(*step.node, step.index), error.what(), describe_inputs(step));
+    }
+    return index + 1;
+  }
+
+  Value tensor_in(Slot slot) const {
+    if (held(slot).kind != Kind::Tensor) refuse("a tensor is expected where there is a sequence, or nothing");
+    return {&state_.graph, held(slot).tensor};
+  }
+
+ private:
+  const Binding& held(Slot slot) const {
+    static const Binding nothing;
+    return slot == left_out ? nothing : state_.slots[slot];
+  }
+
+  std::string describe_inputs(const Step& step) const {
+    std::vector<std::string> parts;
+    for (const Slot slot : step.inputs) {
+      if (held(slot).kind != Kind::Tensor || script_.slots[slot].name.empty()) continue;
+      const Value x = tensor_in(slot);
+      parts.push_back(fmt::format("\"{}\" {}", script_.slots[slot].name, describe(x.type(), x.shape())));
+    }
+    return parts.empty() ? "" : fmt::format(". It reads {}", fmt::join(parts, ", "));
+  }
+
+  // After a break, whatever a step reads is an input, so each break gets the trace further.
+  Array reveal(Value x, bool may_compute) const {
+    int budget = may_compute ? 64 : 0;
+    const Value source = x.op() == Op::Reshape ? x.operand(0) : x;
+    if (source.op() != Op::Input && !is_shape_arithmetic(x, budget)) throw NeedsRun{};
+    return evaluate_with_inputs(x, read_input_);
+  }
+
+  void apply(const Step& step, std::size_t index) {
+    inputs_.clear();
+    std::optional<Values> sequence;
+    for (const Slot slot : step.inputs) {
+      const Binding& input = held(slot);
+      if (input.kind == Kind::Sequence) {
+        if (!inputs_.empty()) refuse("input {} is a sequence; expected a tensor", inputs_.size());
+        sequence = input.items_in(state_.graph);
+      }
+      inputs_.push_back(input.kind == Kind::Tensor ? tensor_in(slot) : Value{});
+    }
+    // Initializers have the places from 0 up.
+    const OnnxNode node(*step.node, step.opset, -1 - static_cast<std::int64_t>(index), state_.graph,
+                        {inputs_, sequence ? &*sequence : nullptr}, reveal_operand_);
+    if (const auto* trace = std::get_if<Value (*)(const OnnxNode&)>(&step.trace)) {
+      assign(step, std::array{Binding::of(eval::fold_if_small((*trace)(node)))});
+    } else if (const auto* list = std::get_if<Sequence (*)(const OnnxNode&)>(&step.trace)) {
+      assign(step, std::array{Binding::of(Kind::Sequence, (*list)(node).items)});
+    } else {
+      std::vector<Binding> results;
+      for (const Value result : std::get<Values (*)(const OnnxNode&)>(step.trace)(node)) {
+        results.push_back(Binding::of(eval::fold_if_small(result)));
+      }
+      assign(step, results);
+    }
+  }
+
+  void assign(const Step& step, std::span<const Binding> results) {
+    for (std::size_t i = 0; i < step.outputs.size(); ++i) {
+      const Slot slot = step.outputs[i];
+      if (slot == left_out) continue;
+      if (i >= results.size()) refuse("unsupported output {} (\"{}\")", i, script_.slots[slot].name);
+      state_.slots[slot] = results[i];
+    }
+  }
+
+  void move(const Step& step) {
+    std::vector<Binding> values;
+    for (const Slot slot : step.inputs) values.push_back(held(slot));
+    assign(step, values);
+  }
+
+  bool holds(const Step& step) {
+    const Value condition = tensor_in(step.inputs[0]);
+    if (condition.type() != DataType::Bool || condition.count() != 1) {
+      refuse("the condition is {}; expected one bool", describe(condition.type(), condition.shape()));
+    }
+    const bool repeats = step.kind == Step::Kind::Repeat;
+    // A condition may follow from a loop's count of turns, and no piece should be made for each of those.
+    const Array value = condition.node().constant ? evaluate_with_inputs(condition, read_input_)
+                                                  : reveal(condition, !repeats && !resumed_);
+    const bool result = eval::to_ints(value)[0] != 0;
+    if (repeats && result && ++turns_ > most_unrolled_turns) throw NeedsRun{};
+    return result;
+  }
+
+  void append(const Step& step) {
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      Binding& pile = state_.slots[step.outputs[i]];
+      Values items = pile.items_in(state_.graph);
+      items.push_back(insert_axis(tensor_in(step.inputs[i]), 0));
+      pile = Binding::of(pile.kind == Kind::Spilled ? Kind::Spilled : Kind::Pile, items);
+    }
+  }
+
+  void stack(const Step& step) {
+    const auto declared = std::span(step.body->outputs).last(step.inputs.size());
+    std::vector<Binding> results;
+    for (const Slot slot : step.inputs) {
+      const Binding& pile = held(slot);
+      switch (pile.kind) {
+        case Kind::Spilled: throw NeedsRun{};
+        case Kind::Tensor: results.push_back(pile); break;
+        case Kind::Pile: results.push_back(Binding::of(ir::concat(pile.items_in(state_.graph), 0))); break;
+        default: results.push_back(Binding::of(empty_stack(state_.graph, declared[results.size()])));
+      }
+    }
+    assign(step, results);
+  }
+
+  const Script& script_;
+  TraceState& state_;
+  const InputReader& read_input_;
+  const bool resumed_;
+  const std::function<Array(Value)> reveal_operand_ = [this](Value x) { return reveal(x, true); };
+  Values inputs_;
+  int turns_ = 0;
+};
+
+Script script_of(const Model& model) {
+  if (const auto unsupported = find_unsupported(model)) refuse("{}", *unsupported);
+  return write_script(model);
 }
 
 }  // namespace
 
-Tracer::Tracer(std::shared_ptr<const Model> model) : model_(std::move(model)), opset_(model_->default_opset()) {
-  if (const auto unsupported = find_unsupported(*model_)) refuse("{}", *unsupported);
-  const Graph& source = model_->graph;
-
-  std::unordered_map<std::string_view, Slot> slot_of;
-  const auto define = [&](const std::string& name, ir::NodeId id = not_traced) {
-    const auto slot = static_cast<Slot>(constants_.slots.size());
-    if (!slot_of.emplace(name, slot).second) refuse("the model defines \"{}\" twice", name);
-    constants_.slots.push_back(id);
-    return slot;
-  };
-  const auto is_ready = [&](Slot slot) { return slot == left_out || constants_.slots[slot] != not_traced; };
-
-  for (const StoredTensor& tensor : source.initializers) {
-    define(tensor.name, stored_constant(constants_.graph, tensor.array, &tensor - source.initializers.data()).id);
+Tracer::Tracer(std::shared_ptr<const Model> model)
+    : model_(std::move(model)), script_(script_of(*model_)), traced_once_(script_.steps.size()) {
+  std::int64_t place = 0;
+  for (const Script::SlotFacts& slot : script_.slots) {
+    const StoredTensor* stored = slot.initializer;
+    constants_.slots.push_back(
+        stored != nullptr ? Binding::of(stored_constant(constants_.graph, stored->array, place++)) : Binding{});
   }
-  for (const ValueInfo& input : source.inputs) {
-    if (!input.type) refuse("input \"{}\" has no type", input.name);
-    inputs_.push_back(define(input.name));
+  const InputReader no_inputs;
+  Walker walker(script_, constants_, no_inputs, false);
+  const auto is_ready = [&](Slot slot) { return slot == left_out || constants_.slots[slot].kind != Kind::Nothing; };
+  for (std::size_t index = 0; index < script_.steps.size(); ++index) {
+    const Step& step = script_.steps[index];
+    // A branch that is never taken may hold a node that cannot be traced.
+    const bool safe = step.kind == Step::Kind::Apply && (!step.conditional || step.inputs.empty());
+    traced_once_[index] = safe && std::ranges::all_of(step.inputs, is_ready);
+    if (traced_once_[index]) walker.take(index);
   }
-  for (std::int32_t index = 0; index < std::ssize(source.nodes); ++index) {
-    const Node& node = source.nodes[index];
-    Step step{index, find_operator(node.op_type)};
-    for (const std::string& name : node.inputs) {
-      if (!name.empty() && !slot_of.contains(name)) {
-        refuse("{}: it reads \"{}\", which nothing before it defines", describe_node(node, index), name);
-      }
-      step.inputs.push_back(name.empty() ? left_out : slot_of.at(name));
-    }
-    for (const std::string& name : node.outputs) step.outputs.push_back(name.empty() ? left_out : define(name));
-    if (std::ranges::all_of(step.inputs, is_ready)) {
-      run(step, constants_, nullptr);
-    } else {
-      steps_.push_back(std::move(step));
-    }
-  }
-  for (const ValueInfo& output : source.outputs) {
-    if (!slot_of.contains(output.name)) refuse("nothing in the model defines its output \"{}\"", output.name);
-    outputs_.push_back(slot_of.at(output.name));
-  }
+  constants_.graph.current_origin = -1;
 }
 
-void Tracer::run(const Step& step, State& state, const InputReader& read_input) const {
-  const Node& node = model_->graph.nodes[step.node_index];
-  Values inputs;
-  inputs.reserve(step.inputs.size());
-  for (const Slot slot : step.inputs) {
-    inputs.push_back(slot == left_out ? Value{} : Value{&state.graph, state.slots[slot]});
+Piece Tracer::trace_piece(const Resumption* from, std::span<const Shape> shapes, const InputReader& read_input) const {
+  const Graph& source = model_->graph;
+  const std::size_t input_count = from != nullptr ? from->graph.inputs.size() : source.inputs.size();
+  if (shapes.size() != input_count) refuse("the model takes {} inputs, not {}", input_count, shapes.size());
+
+  TraceState state = constants_;
+  if (from != nullptr) resume(*from, shapes, state);
+  for (std::size_t i = 0; from == nullptr && i < input_count; ++i) {
+    state.slots[script_.inputs[i]] = Binding::of(ir::input(state.graph, *source.inputs[i].type, shapes[i]));
   }
-  state.graph.current_origin = step.node_index;
+
+  Walker walker(script_, state, read_input, from != nullptr);
+  std::size_t index = from != nullptr ? from->step : 0;
+  std::optional<Handover> handover;
   try {
-    const Values results = apply(*step.row, OnnxNode(node, opset_, state.graph, inputs, read_input));
-    for (std::size_t i = 0; i < step.outputs.size(); ++i) {
-      if (step.outputs[i] == left_out) continue;
-      if (i >= results.size()) refuse("unsupported output {} (\"{}\")", i, node.outputs[i]);
-      state.slots[step.outputs[i]] = eval::fold_if_small(results[i]).id;
-    }
-  } catch (const Error& error) {
-    fail(error.code(), "{}: {}{}", describe_node(node, step.node_index), error.what(), describe_inputs(node, inputs));
+    while (index < script_.steps.size()) index = traced_once_[index] ? index + 1 : walker.take(index);
+  } catch (const NeedsRun&) {
+    handover = break_before(script_, index, state, constants_.slots);
   }
   state.graph.current_origin = -1;
-}
-
-ir::Graph Tracer::trace(std::span<const Shape> shapes, const InputReader& read_input) const {
-  const Graph& source = model_->graph;
-  if (shapes.size() != inputs_.size()) refuse("the model takes {} inputs, not {}", inputs_.size(), shapes.size());
-
-  State state = constants_;
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    state.slots[inputs_[i]] = ir::input(state.graph, *source.inputs[i].type, shapes[i]).id;
-  }
-  for (const Step& step : steps_) run(step, state, read_input);
-  for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    const Value result{&state.graph, state.slots[outputs_[i]]};
+  for (std::size_t i = 0; !handover && i < script_.outputs.size(); ++i) {
+    const Value result = walker.tensor_in(script_.outputs[i]);
     const ValueInfo& declared = source.outputs[i];
     if (declared.type && declared.type != result.type()) {
       refuse("the model declares output \"{}\" as {}, but computes {}", declared.name, name_of(*declared.type),
@@ -116,7 +258,14 @@ ir::Graph Tracer::trace(std::span<const Shape> shapes, const InputReader& read_i
     }
     state.graph.outputs.push_back(result.id);
   }
-  return std::move(state.graph);
+  return {std::move(state.graph), std::move(handover)};
+}
+
+ir::Graph Tracer::trace(std::span<const Shape> shapes, const InputReader& read_input) const {
+  Piece piece = trace_piece(nullptr, shapes, read_input);
+  if (!piece.handover) return std::move(piece.graph);
+  const Step& step = script_.steps[piece.handover->resumption->step];
+  refuse("{} depends on data, so the model is not one graph", describe_node(*step.node, step.index));
 }
 
 }  // namespace hasten::onnx

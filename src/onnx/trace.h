@@ -1,15 +1,25 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
-#include <vector>
 
 #include "ir/graph.h"
-#include "onnx/operators.h"
+#include "onnx/graph_break.h"
+#include "onnx/script.h"
 
 namespace hasten::onnx {
 
-struct Model;
+// Gives the elements of the piece's input at `position`.
+using InputReader = std::function<Array(std::size_t position)>;
+
+// As much of a model as can run before the tracer needs one of its results. Most models are one piece.
+struct Piece {
+  ir::Graph graph;
+  // Absent in the last piece, whose outputs are the model's.
+  std::optional<Handover> handover;
+};
 
 // Turns a model into graphs of primitives, one for each set of input shapes. Many threads may trace at once.
 class Tracer {
@@ -18,34 +28,19 @@ class Tracer {
   // Refuses a model that is ill-formed, or in which `find_unsupported` finds something.
   explicit Tracer(std::shared_ptr<const Model> model);
 
-  // `shapes` has one entry for each input of the model. Where the value of an input decides a shape, `read_input` is
-  // called for it, and the graph is right only for that value.
+  // Starts at `from`, or if that is null at the model's inputs. `shapes` has one entry for each input of the piece.
+  // Where the value of an input decides a shape or a branch, `read_input` is called for it, and the piece is right only
+  // for that value.
+  Piece trace_piece(const Resumption* from, std::span<const Shape> shapes, const InputReader& read_input) const;
+  // The whole model. Refuses one that takes several pieces.
   ir::Graph trace(std::span<const Shape> shapes, const InputReader& read_input) const;
 
  private:
-  // Each named value of the model has a slot, which holds its node while a trace lasts.
-  using Slot = std::int32_t;
-  static constexpr Slot left_out = -1;
-
-  struct Step {
-    std::int32_t node_index;
-    const Operator* row;
-    std::vector<Slot> inputs, outputs;
-  };
-
-  struct State {
-    ir::Graph graph;
-    std::vector<ir::NodeId> slots;
-  };
-
-  void run(const Step& step, State& state, const InputReader& read_input) const;
-
   std::shared_ptr<const Model> model_;
-  std::int64_t opset_;
-  // Where every trace starts from.
-  State constants_;
-  std::vector<Step> steps_;
-  std::vector<Slot> inputs_, outputs_;
+  Script script_;
+  // Where every trace starts from, and the steps that it has behind it.
+  TraceState constants_;
+  std::vector<bool> traced_once_;
 };
 
 }  // namespace hasten::onnx

@@ -1,19 +1,9 @@
 """What the tracer is expected to refuse, and why."""
 
 OPERATORS = {
-    "control flow": "If Loop Scan SequenceMap",
-    "the shape of the result depends on data": "Compress NonMaxSuppression NonZero Unique",
-    "no primitive sorts or scatters": "Col2Im MaxUnpool Scatter ScatterElements ScatterND TensorScatter TopK",
-    "no primitive does the arithmetic": "Acos Asin Atan BitCast Det",
-    "recurrent layers": "CausalConvWithState GRU LinearAttention LSTM RNN",
-    "sampling at computed places": "AffineGrid DeformConv GridSample MaxRoiPool RoiAlign",
-    "signal processing": "DFT MelWeightMatrix STFT",
-    "sequences": "ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert "
-    "SequenceLength SplitToSequence",
-    "optional values": "Optional OptionalGetElement OptionalHasElement",
+    "sequences": "SequenceMap",
     "text and images": "ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer",
     "random draws": "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
-    "training": "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss",
 }
 
 TYPES = {
@@ -26,6 +16,7 @@ TYPES = {
 # Cases that use a supported operator in an unsupported way: a pattern for their names, and what the message holds.
 USES = {
     r"test_batchnorm_.*_training_mode": "training_mode",
+    r"test_scan_sum": "Scan before opset 9",
     r"test_training_dropout(_default)?(_mask)?": "training_mode",
 }
 

@@ -4,9 +4,10 @@ import random
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from onnx import helper, numpy_helper
+from onnx import helper
+
+from tests.conformance.folders import open_session, write_case
 
 TRIALS = 40
 NUMBERS = "float32 float64 float16 int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()  # noqa: SIM905
@@ -58,13 +59,10 @@ def case(op_type, opset, inputs, outputs=1, expected=None, **attributes):
     graph = helper.make_graph([node], op_type, declared, [helper.make_empty_tensor_value_info(n) for n in node.output])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
     if expected is None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
+        expected = open_session(model).run(None, feed)
     for output, value in zip(model.graph.output, expected, strict=True):
         output.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(value.dtype)
-    return model, feed.values(), expected
+    return model, (feed.values(), expected)
 
 
 @generator
@@ -213,14 +211,100 @@ def cumulative_sum(draw):
     )
 
 
-def write_case(folder, model, inputs, outputs):
-    data = folder / "test_data_set_0"
-    data.mkdir(parents=True)
-    onnx.save(model, folder / "model.onnx")
-    for role, values in [("input", inputs), ("output", outputs)]:
-        for index, value in enumerate(values):
-            onnx.save_tensor(numpy_helper.from_array(np.asarray(value)), data / f"{role}_{index}.pb")
-    return folder
+@generator
+def top_k(draw):
+    x, axis = draw.array(draw.ints(3, 1, 6), draw.choice(["float32", "float64", "int32", "int64"])), draw.randint(-3, 2)
+    k = draw.randint(1, x.shape[axis])
+    return case("TopK", 11, [x, indices([k])], 2, axis=axis, largest=draw.randint(0, 1))
+
+
+@generator
+def scatter_nd(draw):
+    x, depth = draw.array(draw.ints(3, 2, 3), draw.choice(["float32", "int64", "float16"])), draw.randint(1, 3)
+    picks = indices(draw.ints(5 * depth, -2, 1)).reshape(5, depth)
+    updates, reduction = draw.array([5, *x.shape[depth:]], x.dtype), draw.choice(["none", "add", "mul", "min", "max"])
+    merge = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}.get(reduction, lambda _, new: new)
+    y = x.copy()
+    for pick, update in zip(map(tuple, picks), updates, strict=True):
+        y[pick] = merge(y[pick], update)
+    return case("ScatterND", 18, [x, picks, updates], reduction=reduction, expected=[y])
+
+
+@generator
+def data_dependent_sizes(draw):
+    x, axis = draw.array(draw.ints(draw.randint(1, 3), 1, 5), draw.choice(["float32", "int64"])) // 3, {}
+    if draw.random() < 0.3:
+        return case("NonZero", 13, [x])
+    if draw.random() < 0.5:
+        axis = {"axis": draw.axes(x.ndim, 1)[0]}
+    if draw.random() < 0.4:
+        return case("Compress", 11, [x, draw.array([draw.randint(1, x.shape[axis.get("axis", 0)])]) > 0], **axis)
+    return case("Unique", 11, [x], 4, sorted=draw.randint(0, 1), **axis)
+
+
+@generator
+def non_max_suppression(draw):
+    images, classes, count = *draw.ints(2, 1, 3), draw.randint(1, 90)
+    centred = draw.randint(0, 1)
+    boxes = draw.array([images, count, 4]) + 5 * centred
+    scores = np.reshape(draw.sample(range(999), images * classes * count), [images, classes, count]).astype("float32")
+    limits = [indices([draw.choice([0, 3, 2**62])]), np.float32([draw.random()]), np.float32([draw.randint(0, 1100)])]
+    return case("NonMaxSuppression", 11, [boxes, scores, *limits], center_point_box=centred)
+
+
+@generator
+def recurrent(draw):
+    op_type, gates, states = draw.choice([("RNN", 1, 1), ("GRU", 3, 1), ("LSTM", 4, 2)])
+    direction = draw.choice(["forward", "reverse", "bidirectional"])
+    ways, (steps, batch, size) = 1 + (direction == "bidirectional"), (draw.choice([1, 3, 20]), *draw.ints(2, 1, 3))
+    inputs = [draw.array([steps, batch, 2]), *(draw.array([ways, gates * size, depth]) / 8 for depth in (2, size))]
+    optional = [draw.array([ways, 2 * gates * size]) / 8, np.int32(draw.ints(batch, 1, steps))]
+    optional += [draw.array([ways, batch, size]) / 4 for _ in range(states)]
+    attributes = {"clip": 0.7} if draw.random() < 0.3 else {}
+    if op_type == "GRU":
+        attributes["linear_before_reset"] = draw.randint(0, 1)
+    if op_type == "LSTM":
+        optional.append(draw.array([ways, 3 * size]) / 8)
+        attributes["input_forget"] = draw.randint(0, 1)
+        if draw.random() < 0.3:
+            attributes["activations"] = ["HardSigmoid", "LeakyRelu", "Softsign"] * ways
+            attributes |= {"activation_alpha": [0.3, 0.1] * ways, "activation_beta": [0.4] * ways}
+    inputs += [draw.choice([None, value]) for value in optional]
+    return case(op_type, 14, inputs, 1 + states, hidden_size=size, direction=direction, **attributes)
+
+
+@generator
+def grid_sample(draw):
+    rank = draw.randint(2, 3)
+    x, grid = draw.array([2, 2, *draw.ints(rank, 2, 5)]), draw.array([2, *draw.ints(rank, 1, 3), rank]) * 0.37 + 0.013
+    mode = draw.choice(["linear", "nearest", "cubic"][: 5 - rank])
+    padding = draw.choice(["zeros", "border", "reflection"])
+    return case("GridSample", 20, [x, grid], mode=mode, padding_mode=padding, align_corners=draw.randint(0, 1))
+
+
+@generator
+def regions(draw):
+    x, low = draw.array([2, 3, 9, 7]), draw.array([5, 2]) + 3.3
+    boxes, images = np.hstack([low, low + abs(draw.array([5, 2])) * 2.1]), indices(draw.ints(5, 0, 1))
+    height, width, scale = *draw.ints(2, 1, 3), draw.choice([0.5, 1.0])
+    if draw.random() < 0.3:
+        boxes = np.hstack([np.float32(images)[:, None], boxes])
+        return case("MaxRoiPool", 11, [x, boxes], pooled_shape=[height, width], spatial_scale=scale)
+    attributes = {"output_height": height, "output_width": width, "sampling_ratio": draw.choice([0, 2])}
+    return case("RoiAlign", draw.choice([10, 16]), [x, boxes, images], spatial_scale=scale, **attributes)
+
+
+@generator
+def fourier(draw):
+    x, inverse = draw.array([2, draw.choice([1, 7, 521, 600, 1024]), 2]), draw.randint(0, 1)
+    y = (np.fft.ifft if inverse else np.fft.fft)(x.astype("float64") @ [1, 1j])
+    return case("DFT", 20, [x], inverse=inverse, expected=[np.stack([y.real, y.imag], -1).astype("float32")])
+
+
+@generator
+def determinant(draw):
+    x = draw.array([3, *[draw.randint(1, 5)] * 2], "float64")
+    return case("Det", 22, [x], expected=[np.linalg.det(x)])
 
 
 @pytest.mark.parametrize("generate", GENERATORS, ids=lambda generate: generate.__name__)

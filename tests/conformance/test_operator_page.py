@@ -31,6 +31,7 @@ def test_a_row_covers_every_version_from_opset_7(name):
     since, attributes = ROWS[name]
     versions = {schema.since_version: schema for schema in SCHEMAS if schema.name == name}
     assert since in versions
-    assert since <= max(7, min(versions))
+    # The first Scan had a batch axis, and was replaced in the next opset.
+    assert since <= (9 if name == "Scan" else max(7, min(versions)))
     standard = {attribute for version in versions if version >= since for attribute in versions[version].attributes}
     assert attributes == standard - REFUSED_ATTRIBUTES

@@ -182,12 +182,44 @@ std::vector<Layers> transformers() {
   };
 }
 
+// Keys and boxes come from inputs by exact steps, so every precision orders them alike.
+std::vector<Layers> orderings() {
+  return {
+      layers(
+          "sort_long_with_ties", 1,
+          [](Net& n) { return Values{cast(sort(unary(Op::Round, n.in({3, 5003}) * 64.0), {true}), DataType::F32)}; }),
+      layers("sort_short_integers", 1, [](Net& n) { return Values{sort(n.in({70, 9}, DataType::I64), {false})}; }),
+      layers("scatter_with_repeats", 5,
+             [](Net& n) {
+               const std::array operands{n.in({6, 37}), n.in({300}, DataType::I64), n.in({300, 37})};
+               Values results;
+               for (std::int64_t rule = 0; rule <= ir::Merge::Max; ++rule)
+                 results.push_back(scatter(operands[0], operands[1], operands[2], {rule}));
+               results.back() = results.back() + 1.0;
+               return results;
+             }),
+      layers("suppress_boxes", 1,
+             [](Net& n) {
+               const Value low = unary(Op::Round, n.in({3, 700, 2}) * 8.0);
+               const Value boxes = concat(std::array{low, low + 3.0}, 2);
+               return Values{cast(suppress(boxes, constant(*low.graph, {700, 0, 31}), {0.3, 40}), DataType::F32)};
+             }),
+      layers("concat_of_many", 3,
+             [](Net& n) {
+               Values parts;
+               while (parts.size() < 35) parts.push_back(n.in({2, 1, 12}));
+               return Values{unary(Op::Atan, concat(parts, 1))};
+             }),
+      layers("bits_of_floats", 1, [](Net& n) { return Values{bitcast(n.in({5, 12}), DataType::I32)}; }),
+  };
+}
+
 }  // namespace
 
 const std::vector<Layers>& all_layers() {
   static const std::vector<Layers> all = [] {
     std::vector<Layers> joined;
-    for (const auto& part : {products(), convolutions(), transformers()})
+    for (const auto& part : {products(), convolutions(), transformers(), orderings()})
       joined.insert(joined.end(), part.begin(), part.end());
     return joined;
   }();

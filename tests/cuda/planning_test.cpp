@@ -113,8 +113,8 @@ TEST(Compiling, EveryFamilyCompilesForEveryArchitecture) {
         }
       }
     }
-    for (const char* family :
-         {"map", "reduce", "rows", "depthwise", "pooled", "direct", "direct in fp32", "attention_mma"}) {
+    for (const char* family : {"map", "reduce", "rows", "depthwise", "pooled", "direct", "direct in fp32",
+                               "attention_mma", "sort", "scatter", "suppress"}) {
       EXPECT_TRUE(families.contains(family)) << family;
     }
     for (const char* family : {"wgmma", "attention_wgmma", "chain"})

@@ -38,7 +38,7 @@ class PlanCacheTest : public testing::Test {
 
   static Shape planned(jit::PlanCache& cache, const std::vector<Tensor>& inputs) {
     NoOutputs outputs;
-    return std::static_pointer_cast<ShapePlan>(cache.plan_for({inputs, outputs}))->output;
+    return std::static_pointer_cast<ShapePlan>(cache.piece_for(nullptr, {inputs, outputs})->plan)->output;
   }
 
   static Tensor floats(const Shape& shape) { return Tensor::empty(DataType::F32, shape); }

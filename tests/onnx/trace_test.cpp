@@ -98,12 +98,12 @@ TEST(Tracer, RefusesIllFormedGraphs) {
 }
 
 TEST(Coverage, NamesEverythingAtOnce) {
-  const std::string graph = input("x", text) + node("NonZero", {}, {}) + node("NonZero", {}, {}) +
+  const std::string graph = input("x", text) + node("Bernoulli", {}, {}) + node("Bernoulli", {}, {}) +
                             node("Relu", {}, {}, field(7, "com.example")) + node("Gelu", {}, {}) +
-                            node("If", {}, {}, graph_attribute("then_branch", node("Det", {}, {}))) +
+                            node("If", {}, {}, graph_attribute("then_branch", node("Multinomial", {}, {}))) +
                             node("Add", {}, {}, int_attribute("broadcast", 1)) + output("y");
   EXPECT_EQ(onnx::find_unsupported(*read(model(graph))),
-            "unsupported operators: Det, Gelu before opset 20, If, NonZero, com.example.Relu; "
+            "unsupported operators: Bernoulli, Gelu before opset 20, Multinomial, com.example.Relu; "
             "unsupported attribute: broadcast of Add; unsupported type: string");
 }
 

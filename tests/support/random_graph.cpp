@@ -25,12 +25,13 @@ class Generator {
 
   ir::Graph generate() {
     static constexpr std::array steps{
-        &Generator::smooth_unary, &Generator::arithmetic, &Generator::arithmetic, &Generator::stepwise,
-        &Generator::integers,     &Generator::selection,  &Generator::reshaped,   &Generator::transposed,
-        &Generator::transposed,   &Generator::stretched,  &Generator::sliced,     &Generator::padded,
-        &Generator::joined,       &Generator::gathered,   &Generator::reduced,    &Generator::pooled,
-        &Generator::convolved,    &Generator::multiplied, &Generator::linear,     &Generator::row_composite,
-        &Generator::feed_forward, &Generator::attended};
+        &Generator::smooth_unary,   &Generator::arithmetic, &Generator::arithmetic, &Generator::stepwise,
+        &Generator::integers,       &Generator::selection,  &Generator::reshaped,   &Generator::transposed,
+        &Generator::transposed,     &Generator::stretched,  &Generator::sliced,     &Generator::padded,
+        &Generator::joined,         &Generator::gathered,   &Generator::reduced,    &Generator::pooled,
+        &Generator::convolved,      &Generator::multiplied, &Generator::linear,     &Generator::row_composite,
+        &Generator::feed_forward,   &Generator::attended,   &Generator::sorted,     &Generator::scattered,
+        &Generator::signed_by_bits, &Generator::suppressed};
     std::vector<Value> values{fresh(random_shape(1 + below(4)))};
     for (int step = 0; step < options_.steps; ++step) {
       const Value x = one_in(5) ? pick(values) : values.back();
@@ -97,8 +98,8 @@ class Generator {
   }
 
   Value smooth_unary(Value x) {
-    const Op op = pick(std::array{Op::Neg, Op::Abs, Op::Sqrt, Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh, Op::Erf,
-                                  Op::Sigmoid, Op::Gelu});
+    const Op op = pick(std::array{Op::Neg, Op::Abs, Op::Sqrt, Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Atan, Op::Tanh,
+                                  Op::Erf, Op::Sigmoid, Op::Gelu});
     if (op == Op::Sqrt || op == Op::Log) return unary(op, unary(Op::Abs, x) + 1.0);
     return unary(op, op == Op::Exp ? unary(Op::Tanh, x) : x);
   }
@@ -196,6 +197,32 @@ class Generator {
     if (one_in(2)) return gather(x, constant(graph_, draws(1 + below(3), -limit, limit - 1)), axis);
     const Value given = input(graph_, DataType::I64, random_shape(1 + below(2)));
     return gather(x, binary(Op::Rem, given, static_cast<double>(limit)), axis);
+  }
+
+  // The keys are exact, so that rounding cannot change their order.
+  Value sorted(Value x) {
+    const Value keys = unary(Op::Round, fresh({x.size(-1)}) * 4.0);
+    return gather(x, sort(keys, {one_in(2)}), -1);
+  }
+
+  Value scattered(Value x) {
+    const Value data = with_rank(x, 2);
+    const Value given = input(graph_, DataType::I64, {size()});
+    const Value rows = binary(Op::Rem, given, static_cast<double>(data.size(0) + 1));
+    const Value updates = fresh({rows.count(), data.size(1)});
+    return reshape(scatter(data, rows, updates, {below(ir::Merge::Max + 1)}), x.shape());
+  }
+
+  Value signed_by_bits(Value x) {
+    const Value bits = bitcast(cast(fresh(collapsed(x.shape())), DataType::F32), DataType::I32);
+    return x * cast(unary(Op::Sign, bits), x.type());
+  }
+
+  Value suppressed(Value x) {
+    const Value low = unary(Op::Round, cast(fresh({1, x.size(-1), 2}), DataType::F32) * 2.0);
+    const Value boxes = concat(std::array{low, low + 3.0}, 2);
+    const Value kept = suppress(boxes, input(graph_, DataType::I64, {1}), {0.3, size()});
+    return x + reshape(cast(kept, x.type()), {x.size(-1)});
   }
 
   Value reduced(Value x) {

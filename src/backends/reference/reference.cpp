@@ -5,7 +5,7 @@
 
 #include "eval/evaluate.h"
 #include "hasten/options.h"
-#include "jit/plan_cache.h"
+#include "jit/runner.h"
 
 namespace hasten {
 namespace {
@@ -26,36 +26,39 @@ Array view_of(const Tensor& tensor) {
 
 Array read_input(const Tensor& input, const Call&) { return view_of(input); }
 
+void run_graph(const ir::Graph& graph, const Call& call, int threads) {
+  std::vector<Array> inputs(call.inputs.size());
+  std::ranges::transform(call.inputs, inputs.begin(), view_of);
+  const std::vector<Array> results = eval::evaluate(graph, graph.outputs, inputs, threads);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Tensor& output = call.outputs.obtain(i, results[i].type, results[i].shape);
+    std::copy_n(results[i].data.get(), output.bytes(), static_cast<std::byte*>(output.data()));
+  }
+}
+
 class ReferenceExecutor : public Executor {
  public:
-  ReferenceExecutor(jit::PlanCache& plans, int threads) : plans_(plans), threads_(threads) {}
+  ReferenceExecutor(jit::PlanCache& plans, Services& services)
+      : runner_(plans, services, [threads = services.threads()](const auto& plan, const Call& call) {
+          run_graph(static_cast<const GraphPlan&>(*plan).graph, call, threads);
+        }) {}
 
-  void run(const Call& call) override {
-    const auto plan = std::static_pointer_cast<GraphPlan>(plans_.plan_for(call));
-    std::vector<Array> inputs(call.inputs.size());
-    std::ranges::transform(call.inputs, inputs.begin(), view_of);
-    const std::vector<Array> results = eval::evaluate(plan->graph, plan->graph.outputs, inputs, threads_);
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      const Tensor& output = call.outputs.obtain(i, results[i].type, results[i].shape);
-      std::copy_n(results[i].data.get(), output.bytes(), static_cast<std::byte*>(output.data()));
-    }
-  }
+  void run(const Call& call) override { runner_.run(call); }
 
  private:
-  jit::PlanCache& plans_;
-  int threads_;
+  jit::Runner runner_;
 };
 
 class ReferenceProgram : public Program {
  public:
   explicit ReferenceProgram(const BuildRequest& request)
-      : plans_(request.model, make_plan, read_input), threads_(request.services->threads()) {}
+      : services_(request.services), plans_(request.model, make_plan, read_input) {}
 
-  std::unique_ptr<Executor> make_executor() override { return std::make_unique<ReferenceExecutor>(plans_, threads_); }
+  std::unique_ptr<Executor> make_executor() override { return std::make_unique<ReferenceExecutor>(plans_, *services_); }
 
  private:
+  std::shared_ptr<Services> services_;
   jit::PlanCache plans_;
-  int threads_;
 };
 
 class ReferenceBackend : public Backend {

@@ -48,10 +48,9 @@ Value hard_swish(const OnnxNode&, Value x) { return x * clamp(x * (1.0 / 6) + 0.
 
 Value swish(const OnnxNode& node, Value x) { return x * unary(Op::Sigmoid, x * node.real("alpha", 1.0F)); }
 
-// In this form, exp never overflows.
-Value softplus(const OnnxNode&, Value x) { return binary(Op::Max, x, 0.0) + log(exp(-abs(x)) + 1.0); }
+Value soft_plus(const OnnxNode&, Value x) { return softplus(x); }
 
-Value mish(const OnnxNode& node, Value x) { return x * tanh(softplus(node, x)); }
+Value mish(const OnnxNode&, Value x) { return x * tanh(softplus(x)); }
 
 Value softsign(const OnnxNode&, Value x) { return x / (abs(x) + 1.0); }
 
@@ -70,11 +69,6 @@ Value over_rows(const OnnxNode& node) {
   if (x.count() == 0) return x;
   if (flattens) return reshape(Formula(merge_axes(x, axis, x.rank())), x.shape());
   return move_axis(Formula(move_axis(x, axis, -1)), -1, axis);
-}
-
-Value log_softmax(Value x) {
-  const Value shifted = widened(x) - widened(reduce(Op::ReduceMax, x, {-1}));
-  return cast(shifted - log(sum(exp(shifted), {-1})), x.type());
 }
 
 Value hardmax(Value x) { return cast(equal(positions(x, -1), arg_extreme(Op::ReduceMax, x, -1, false)), x.type()); }
@@ -103,7 +97,7 @@ constexpr Operator rows[] = {
     {"Shrink", 9, rounded_once<shrink>, "bias lambd"},
     {"Sigmoid", 6, unary_operator<Op::Sigmoid>},
     {"Softmax", 1, over_rows<ir::softmax>, "axis"},
-    {"Softplus", 1, rounded_once<softplus>},
+    {"Softplus", 1, rounded_once<soft_plus>},
     {"Softsign", 1, rounded_once<softsign>},
     {"Swish", 24, rounded_once<swish>, "alpha"},
     {"Tanh", 6, unary_operator<Op::Tanh>},

@@ -75,6 +75,14 @@ Value cast_to(const OnnxNode& node) { return cast(node.input(0), node.data_type(
 
 Value cast_like(const OnnxNode& node) { return cast(node.input(0), node.input(1).type()); }
 
+Value bit_cast(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const DataType to = node.data_type("to");
+  // Between integers of one size, a cast keeps the bits.
+  const bool integers = !is_float(x.type()) && !is_float(to) && size_of(x.type()) == size_of(to);
+  return integers ? cast(x, to) : bitcast(x, to);
+}
+
 Value reciprocal(const OnnxNode& node) { return 1.0 / node.input(0); }
 
 Value erf(const OnnxNode& node) {
@@ -83,6 +91,10 @@ Value erf(const OnnxNode& node) {
 }
 
 Value tan(const OnnxNode&, Value x) { return unary(Op::Sin, x) / unary(Op::Cos, x); }
+
+Value atan(const OnnxNode&, Value x) { return unary(Op::Atan, x); }
+Value asin(const OnnxNode&, Value x) { return unary(Op::Atan, x / sqrt((1.0 - x) * (x + 1.0))); }
+Value acos(const OnnxNode&, Value x) { return unary(Op::Atan, sqrt((1.0 - x) / (x + 1.0))) * 2.0; }
 
 // These formulas cancel near 0 or overflow early, so they need more precision and range than their results have.
 template <Value (*Formula)(Value)>
@@ -98,11 +110,15 @@ Value atanh(Value x) { return log((x + 1.0) / (1.0 - x)) * 0.5; }
 
 constexpr Operator rows[] = {
     {"Abs", 6, unary_operator<Op::Abs>},
+    {"Acos", 7, rounded_once<acos>},
     {"Acosh", 9, in_double<acosh>},
     {"Add", 7, binary_operator<Op::Add>},
     {"And", 7, binary_operator<Op::And>},
+    {"Asin", 7, rounded_once<asin>},
     {"Asinh", 9, in_double<asinh>},
+    {"Atan", 7, rounded_once<atan>},
     {"Atanh", 9, in_double<atanh>},
+    {"BitCast", 26, bit_cast, "to"},
     {"BitShift", 11, bit_shift, "direction"},
     {"BitwiseAnd", 18, binary_operator<Op::And>},
     {"BitwiseNot", 18, unary_operator<Op::Not>},

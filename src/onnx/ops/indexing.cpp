@@ -4,37 +4,6 @@
 namespace hasten::onnx {
 namespace {
 
-Value as_indices(Value x) {
-  if (is_float(x.type())) refuse("the indices are {}; expected integers", name_of(x.type()));
-  return cast(x, DataType::I64);
-}
-
-// Counts negative indices from the end, and fails the run on any that is out of range. Once an index has been added
-// into a flat offset, it is too late for either.
-Value checked(Value indices, std::int64_t size) { return gather(iota(*indices.graph, size), indices, 0); }
-
-// Indexes the first axes of `data` by one coordinate each. The coordinates broadcast, and must be in range.
-Value gather_at(Value data, const Values& coordinates) {
-  Value offset = coordinates.front();
-  for (std::int64_t axis = 1; axis < std::ssize(coordinates); ++axis) {
-    offset = offset * static_cast<double>(data.size(axis)) + coordinates[axis];
-  }
-  return gather(merge_axes(data, 0, std::ssize(coordinates)), offset, 0);
-}
-
-Value take_along_axis(Value data, Value indices, std::int64_t axis) {
-  require_rank(indices, data.rank());
-  Values coordinates;
-  for (std::int64_t other = 0; other < data.rank(); ++other) {
-    if (other != axis && indices.size(other) > data.size(other)) {
-      refuse("along axis {} the indices have size {}, but the data only {}", other, indices.size(other),
-             data.size(other));
-    }
-    coordinates.push_back(other == axis ? checked(indices, data.size(axis)) : positions(indices, other));
-  }
-  return gather_at(data, coordinates);
-}
-
 Value gather_slices(const OnnxNode& node) {
   return gather(node.input(0), as_indices(node.input(1)), node.integer("axis", 0));
 }
@@ -53,10 +22,10 @@ Value gather_nd(const OnnxNode& node) {
       sizes(data, 0, batch_axes) != sizes(indices, 0, batch_axes)) {
     refuse("the indices do not fit the data, with batch_dims {}", batch_axes);
   }
-  const auto column = [&](std::int64_t i) { return drop_axes(slice_axis(indices, -1, i, 1), {-1}); };
   Values coordinates;
-  for (std::int64_t axis = 0; axis < batch_axes; ++axis) coordinates.push_back(positions(column(0), axis));
-  for (std::int64_t i = 0; i < depth; ++i) coordinates.push_back(checked(column(i), data.size(batch_axes + i)));
+  for (std::int64_t axis = 0; axis < batch_axes; ++axis) coordinates.push_back(positions(pick(indices, -1, 0), axis));
+  for (std::int64_t i = 0; i < depth; ++i)
+    coordinates.push_back(checked(pick(indices, -1, i), data.size(batch_axes + i)));
   return gather_at(data, coordinates);
 }
 
@@ -95,6 +64,39 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+
+Value as_indices(Value x) {
+  if (is_float(x.type())) refuse("the indices are {}; expected integers", name_of(x.type()));
+  return cast(x, DataType::I64);
+}
+
+Value checked(Value indices, std::int64_t size) { return gather(iota(*indices.graph, size), indices, 0); }
+
+Value flat_offset(Value data, const Values& coordinates) {
+  Value offset = coordinates.front();
+  for (std::int64_t axis = 1; axis < std::ssize(coordinates); ++axis) {
+    offset = offset * static_cast<double>(data.size(axis)) + coordinates[axis];
+  }
+  return offset;
+}
+
+Value gather_at(Value data, const Values& coordinates) {
+  return gather(merge_axes(data, 0, std::ssize(coordinates)), flat_offset(data, coordinates), 0);
+}
+
+Values coordinates_along(Value data, Value indices, std::int64_t axis) {
+  require_rank(indices, data.rank());
+  axis = axis_index(axis, data.rank());
+  Values coordinates;
+  for (std::int64_t other = 0; other < data.rank(); ++other) {
+    if (other != axis && indices.size(other) > data.size(other)) {
+      refuse("along axis {} the indices have size {}, but the data only {}", other, indices.size(other),
+             data.size(other));
+    }
+    coordinates.push_back(other == axis ? checked(indices, data.size(axis)) : positions(indices, other));
+  }
+  return coordinates;
+}
 
 std::span<const Operator> indexing_operators() { return rows; }
 

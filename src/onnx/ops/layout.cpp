@@ -8,8 +8,6 @@
 namespace hasten::onnx {
 namespace {
 
-Value identity(const OnnxNode& node) { return node.input(0); }
-
 Value reshape_to(const OnnxNode& node) {
   const Value x = node.input(0);
   const Ints asked = node.known_ints(1);
@@ -94,17 +92,7 @@ Values split(const OnnxNode& node) {
     lengths.back() = x.size(axis) - (count - 1) * lengths.front();
   }
   require_length(lengths, count, "split");
-  Values parts;
-  std::int64_t start = 0;
-  for (const std::int64_t length : lengths) {
-    if (length < 0 || length > x.size(axis) - start) break;
-    parts.push_back(slice_axis(x, axis, start, length));
-    start += length;
-  }
-  if (std::ssize(parts) != count || start != x.size(axis)) {
-    refuse("cannot split size {} into [{}]", x.size(axis), fmt::join(lengths, ","));
-  }
-  return parts;
+  return split_axis(x, axis, lengths);
 }
 
 Value slice_by_bounds(const OnnxNode& node) {
@@ -198,7 +186,6 @@ constexpr Operator rows[] = {
     {"DepthToSpace", 1, depth_to_space, "blocksize mode"},
     {"Expand", 8, expand_to},
     {"Flatten", 1, flatten, "axis"},
-    {"Identity", 1, identity},
     {"Pad", 2, pad_by_mode, "mode pads value"},
     {"Reshape", 5, reshape_to, "allowzero"},
     {"Slice", 1, slice_by_bounds, "axes ends starts"},
@@ -211,6 +198,20 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+
+Values split_axis(Value x, std::int64_t axis, const Ints& lengths) {
+  Values parts;
+  std::int64_t start = 0;
+  for (const std::int64_t length : lengths) {
+    if (length < 0 || length > x.size(axis) - start) break;
+    parts.push_back(slice_axis(x, axis, start, length));
+    start += length;
+  }
+  if (parts.size() != lengths.size() || start != x.size(axis)) {
+    refuse("cannot split size {} into [{}]", x.size(axis), fmt::join(lengths, ","));
+  }
+  return parts;
+}
 
 std::span<const Operator> layout_operators() { return rows; }
 

@@ -142,7 +142,28 @@ Value einsum(const OnnxNode& node) {
   return permute(result.value, axes_of(result, output));
 }
 
+// Gaussian elimination, with the greatest element of each column as its pivot.
+Value determinant(const OnnxNode&, Value a) {
+  if (require_min_rank(a, 2).size(-1) != a.size(-2)) refuse("the matrices are not square");
+  const Shape batch = sizes(a, 0, a.rank() - 2);
+  Value result = scalar_like(a, 1);
+  for (std::int64_t rest = a.size(-1) - 1; rest >= 0; --rest) {
+    const Value best = arg_extreme(Op::ReduceMax, abs(slice_axis(a, -1, 0, 1)), -2, false);
+    const Value row = positions(a, -2);
+    const Value swapped = select(equal(row, best), scalar_like(row, 0), select(cast(row, DataType::Bool), row, best));
+    a = take_along_axis(a, broadcast(swapped, a.shape()), -2);
+    const Value top = slice_axis(a, -2, 0, 1);
+    const Value below = slice_axis(a, -2, 1, rest);
+    const Value pivot = slice_axis(top, -1, 0, 1);
+    result = result * select(cast(best, DataType::Bool), -pivot, pivot);
+    const Value factors = zero_unless(cast(pivot, DataType::Bool), slice_axis(below, -1, 0, 1) / pivot);
+    a = slice_axis(below, -1, 1, rest) - factors * slice_axis(top, -1, 1, rest);
+  }
+  return reshape(broadcast(result, joined(batch, {1, 1})), batch);
+}
+
 constexpr Operator rows[] = {
+    {"Det", 11, rounded_once<determinant>},
     {"Einsum", 12, einsum, "equation"},
     {"Gemm", 7, gemm, "alpha beta transA transB"},
     {"MatMul", 1, mat_mul},

@@ -53,16 +53,13 @@ Value arg_reduce(const OnnxNode& node) {
   return node.flag("keepdims", true) ? index : drop_axes(index, {axis});
 }
 
-// Doubles the span of the partial results at each step.
 template <Op Primitive, int Neutral>
 Value cumulative(const OnnxNode& node) {
   Value x = widened_if_float(node.input(0));
   const std::int64_t axis = axis_index(node.known_int(1), x.rank());
   const std::int64_t direction = node.flag("reverse") ? -1 : 1;
-  const auto shifted = [&](std::int64_t by) { return pad_axis(x, axis, by * direction, -by * direction, Neutral); };
-  if (node.flag("exclusive") && x.size(axis) > 0) x = shifted(1);
-  for (std::int64_t span = 1; span < x.size(axis); span *= 2) x = binary(Primitive, x, shifted(span));
-  return cast(x, node.input(0).type());
+  if (node.flag("exclusive") && x.size(axis) > 0) x = pad_axis(x, axis, direction, -direction, Neutral);
+  return cast(running_total(Primitive, x, axis, direction), node.input(0).type());
 }
 
 constexpr std::string_view reduce_attributes = "axes keepdims noop_with_empty_axes";

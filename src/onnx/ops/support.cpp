@@ -121,6 +121,11 @@ Value slice_steps(Value x, std::int64_t axis, std::int64_t start, std::int64_t s
   return slice(x, std::move(starts), std::move(steps), std::move(shape));
 }
 
+Value stack(Values parts, std::int64_t axis) {
+  for (Value& part : parts) part = insert_axis(part, axis);
+  return ir::concat(parts, axis);
+}
+
 Value flip(Value x, std::int64_t axis) { return slice_steps(x, axis, x.size(axis) - 1, -1, x.size(axis)); }
 
 Value pad_axis(Value x, std::int64_t axis, std::int64_t before, std::int64_t after, double fill) {
@@ -149,6 +154,13 @@ Value positions(Value x, std::int64_t axis) { return along_axis(iota(*x.graph, x
 
 Value int_scalar(ir::Graph& graph, std::int64_t value) { return reshape(constant(graph, Ints{value}), {}); }
 
+Value count_true(Value mask) { return drop_axes(sum(cast(mask, DataType::I64), {-1}), {-1}); }
+
+Value wrapped(Value x, double divisor) {
+  const Value remainder = binary(Op::Rem, x, divisor);
+  return select(is_negative(remainder), remainder + divisor, remainder);
+}
+
 double lowest(DataType type) {
   if (is_float(type)) return -infinity;
   return is_signed_integer(type) ? -value_count(type) / 2 : 0;
@@ -176,6 +188,22 @@ Value arg_extreme(Op op, Value x, std::int64_t axis, bool last) {
   const Value candidates = select(attains(x, reduce(op, x, {axis})), index, beyond);
   return reduce(last ? Op::ReduceMax : Op::ReduceMin, candidates, {axis});
 }
+
+// Doubles the span of the partial results at each step.
+Value running_total(Op op, Value x, std::int64_t axis, std::int64_t direction) {
+  for (std::int64_t span = 1; span < x.size(axis); span *= 2) {
+    x = binary(op, x, pad_axis(x, axis, span * direction, -span * direction, op == Op::Mul ? 1 : 0));
+  }
+  return x;
+}
+
+Value log_softmax(Value x) {
+  const Value shifted = widened(x) - widened(reduce(Op::ReduceMax, x, {-1}));
+  return cast(shifted - log(sum(exp(shifted), {-1})), x.type());
+}
+
+// In this form, exp never overflows.
+Value softplus(Value x) { return binary(Op::Max, x, 0.0) + log(exp(-abs(x)) + 1.0); }
 
 Value p_norm(Value x, std::int64_t p, const std::function<Value(Value)>& total) {
   if (p < 1) refuse("p is {}; expected 1 or more", p);

@@ -42,6 +42,13 @@ Value drop_axes(Value x, const Ints& axes);
 Value move_axis(Value x, std::int64_t from, std::int64_t to);
 // Takes `count` elements along one axis.
 Value slice_steps(Value x, std::int64_t axis, std::int64_t start, std::int64_t step, std::int64_t count);
+// One element along an axis, which is dropped.
+inline Value pick(Value x, std::int64_t axis, std::int64_t index) {
+  return drop_axes(slice_axis(x, axis, index, 1), {axis});
+}
+// Joins values of one shape along a new axis.
+Value stack(Values parts, std::int64_t axis);
+Values split_axis(Value x, std::int64_t axis, const Ints& lengths);
 Value flip(Value x, std::int64_t axis);
 Value pad_axis(Value x, std::int64_t axis, std::int64_t before, std::int64_t after, double fill);
 // Gives each element `times` times in a row.
@@ -53,6 +60,25 @@ Value positions(Value x, std::int64_t axis);
 // From [N, C, spatial...] to [N, spatial..., C], and back.
 inline Value channels_last(Value x) { return move_axis(require_min_rank(x, 3), 1, -1); }
 inline Value channels_first(Value x) { return move_axis(x, -1, 1); }
+
+// Indices.
+
+Value as_indices(Value x);
+// Counts negative indices from the end, and fails the run on any that is out of range. Once an index has been added
+// into a flat offset, it is too late for either.
+Value checked(Value indices, std::int64_t size);
+// These index the first axes of `data` by one coordinate each. The coordinates broadcast, and must be in range.
+Value flat_offset(Value data, const Values& coordinates);
+Value gather_at(Value data, const Values& coordinates);
+// For each of `indices`, its own coordinates, with its checked value along `axis`.
+Values coordinates_along(Value data, Value indices, std::int64_t axis);
+inline Value take_along_axis(Value data, Value indices, std::int64_t axis) {
+  return gather_at(data, coordinates_along(data, indices, axis));
+}
+// The positions along the last axis, with those where `mask` is true first.
+inline Value true_first(Value mask) { return sort(mask, {.descending = true}); }
+// Along the last axis, which is dropped.
+Value count_true(Value mask);
 
 // Elements.
 
@@ -70,6 +96,14 @@ inline Value tanh(Value x) { return unary(Op::Tanh, x); }
 inline Value less(Value a, Value b) { return binary(Op::Less, a, b); }
 inline Value less_equal(Value a, Value b) { return binary(Op::LessEqual, a, b); }
 inline Value equal(Value a, Value b) { return binary(Op::Equal, a, b); }
+inline Value both(Value a, Value b) { return binary(Op::And, a, b); }
+inline Value floor(Value x) { return unary(Op::Floor, x); }
+inline Value ceil(Value x) { return unary(Op::Ceil, x); }
+inline Value sigmoid(Value x) { return unary(Op::Sigmoid, x); }
+// `x` where `keep` holds, and else 0.
+inline Value zero_unless(Value keep, Value x) { return select(keep, x, scalar_like(x, 0)); }
+// The remainder that is never negative, for a positive `divisor`.
+Value wrapped(Value x, double divisor);
 inline Value is_negative(Value x) { return binary(Op::Less, x, 0.0); }
 inline Value clamp(Value x, double low, double high) { return binary(Op::Min, binary(Op::Max, x, low), high); }
 // The least value of a float, or of an integer of up to 32 bits.
@@ -99,6 +133,15 @@ Value attains(Value x, Value extreme);
 Value arg_extreme(Op op, Value x, std::int64_t axis, bool last);
 // The p-th root of `total` applied to the p-th powers of the magnitudes.
 Value p_norm(Value x, std::int64_t p, const std::function<Value(Value)>& total);
+
+// Each element combined by Add or Mul with all that come before it, or with a negative `direction` after it.
+Value running_total(Op op, Value x, std::int64_t axis, std::int64_t direction = 1);
+// Over the last axis.
+Value log_softmax(Value x);
+Value softplus(Value x);
+
+// The window that the attributes state, before any automatic padding.
+ir::Window stated_window(const OnnxNode& node, const Ints& kernel);
 
 // Products, which the quantised operators share.
 

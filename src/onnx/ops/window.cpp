@@ -28,18 +28,6 @@ std::int64_t extent(const Window& window, std::size_t axis) {
   return (window.sizes[axis] - 1) * window.dilations[axis] + 1;
 }
 
-// The window that the attributes state, before any automatic padding.
-Window stated_window(const OnnxNode& node, const Ints& kernel) {
-  const std::int64_t rank = std::ssize(kernel);
-  if (node.integers("kernel_shape", kernel) != kernel) refuse("\"kernel_shape\" does not match the weights");
-  const Ints pads = auto_pad(node) == "NOTSET" ? per_axis(node, "pads", 2 * rank, 0) : Ints(2 * rank);
-  return {kernel,
-          per_axis(node, "strides", rank, 1),
-          per_axis(node, "dilations", rank, 1),
-          {{pads.begin(), pads.begin() + rank}, {pads.begin() + rank, pads.end()}},
-          node.integer("group", 1)};
-}
-
 void share_padding(const OnnxNode& node, Window& window, std::size_t axis, std::int64_t total) {
   window.padding.before[axis] = auto_pad(node) == "SAME_UPPER" ? total / 2 : total - total / 2;
   window.padding.after[axis] = total - window.padding.before[axis];
@@ -198,6 +186,17 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+
+Window stated_window(const OnnxNode& node, const Ints& kernel) {
+  const std::int64_t rank = std::ssize(kernel);
+  if (node.integers("kernel_shape", kernel) != kernel) refuse("\"kernel_shape\" does not match the weights");
+  const Ints pads = auto_pad(node) == "NOTSET" ? per_axis(node, "pads", 2 * rank, 0) : Ints(2 * rank);
+  return {kernel,
+          per_axis(node, "strides", rank, 1),
+          per_axis(node, "dilations", rank, 1),
+          {{pads.begin(), pads.begin() + rank}, {pads.begin() + rank, pads.end()}},
+          node.integer("group", 1)};
+}
 
 Value convolve(const OnnxNode& node, Value x, Value weights, std::optional<Value> bias) {
   const Value image = channels_last(x);

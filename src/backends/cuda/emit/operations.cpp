@@ -15,6 +15,7 @@ std::string_view pattern_of(const ir::Node& node, bool quick) {
       if (node.type == DataType::Bool) return "{0} != 0";
       if (node.type == DataType::F16) return "round_to<f16>({0})";
       return node.type == DataType::BF16 ? "round_to<bf16>({0})" : "{0}";
+    case Op::Bitcast: return "bit_cast<{3}>({0})";
     case Op::Neg: return "-{0}";
     case Op::Abs: return "absolute({0})";
     case Op::Sign: return "sign({0})";
@@ -26,6 +27,7 @@ std::string_view pattern_of(const ir::Node& node, bool quick) {
     case Op::Log: return "log({0})";
     case Op::Sin: return "sin({0})";
     case Op::Cos: return "cos({0})";
+    case Op::Atan: return "atan({0})";
     case Op::Tanh: return "tanh({0})";
     case Op::Erf: return "erf({0})";
     case Op::Sigmoid: return quick ? "quick_sigmoid({0})" : "sigmoid({0})";
@@ -56,7 +58,7 @@ std::string_view pattern_of(const ir::Node& node, bool quick) {
 std::string operation_text(const ir::Node& node, std::span<const std::string> operands, bool quick) {
   const auto operand = [&](std::size_t index) { return index < operands.size() ? operands[index] : std::string(); };
   return fmt::format(fmt::runtime(pattern_of(node, quick && computed_as(node.type) == DataType::F32)), operand(0),
-                     operand(1), operand(2));
+                     operand(1), operand(2), name_of(node.type));
 }
 
 }  // namespace hasten::cuda

@@ -22,6 +22,8 @@ Candidates candidates_for(const Site& site) {
     add_attention(site, candidates);
   } else if (op == ir::Op::Softmax || op == ir::Op::Normalize) {
     add_rows(site, candidates);
+  } else if (op >= ir::Op::Sort && op <= ir::Op::Suppress) {
+    add_ordering(site, candidates);
   } else if (is_reduction(op)) {
     add_reduce(site, candidates);
   } else {

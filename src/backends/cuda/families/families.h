@@ -33,6 +33,7 @@ void sort_cheapest_first(Candidates& candidates);
 void add_map(const Site& site, Candidates& candidates);
 void add_reduce(const Site& site, Candidates& candidates);
 void add_rows(const Site& site, Candidates& candidates);
+void add_ordering(const Site& site, Candidates& candidates);
 void add_depthwise(const Site& site, Candidates& candidates);
 void add_attention(const Site& site, Candidates& candidates);
 void add_matmul_direct(const Site& site, Candidates& candidates);

@@ -123,7 +123,8 @@ class Fuser {
       self.group = self.latest = static_cast<int>(groups_.size());
       self.frame = none;
       groups_.push_back({.anchor = id, .members = {id}});
-    } else if (self.pulled_nodes > most_pulled_nodes && node.op != Op::Reshape) {
+    } else if ((self.pulled_nodes > most_pulled_nodes && node.op != Op::Reshape) ||
+               node.operands.size() >= ir::most_concat_parts) {
       self.writer = several;  // Gets its group in `decide_storage`.
     }
   }

@@ -6,6 +6,7 @@
 
 #include "backends/cuda/run/launcher.h"
 #include "base/fail.h"
+#include "jit/runner.h"
 
 namespace hasten::cuda {
 namespace {
@@ -19,16 +20,20 @@ void free_pinned(std::int32_t* memory) { driver().cuMemFreeHost(memory); }
 
 class CudaExecutor final : public Executor {
  public:
-  CudaExecutor(Workshop& workshop, jit::PlanCache& plans) : workshop_(workshop), plans_(plans) {
+  CudaExecutor(Workshop& workshop, jit::PlanCache& plans)
+      : workshop_(workshop), runner_(plans, *workshop.services, [this](const auto& plan, const Call& call) {
+          run_plan(std::static_pointer_cast<const Plan>(plan), call);
+        }) {
     void* word = nullptr;
     check(driver().cuMemHostAlloc(&word, sizeof(std::int32_t), CU_MEMHOSTALLOC_DEVICEMAP), "allocate pinned memory");
     fault_.reset(static_cast<std::int32_t*>(word));
     *fault_ = 0;
   }
 
-  void run(const Call& call) override {
+  void run(const Call& call) override { runner_.run(call); }
+
+  void run_plan(const std::shared_ptr<const Plan>& plan, const Call& call) {
     auto* const stream = static_cast<CUstream>(call.stream);
-    const auto plan = std::static_pointer_cast<const Plan>(plans_.plan_for(call));
     ports_.inputs.clear();
     ports_.outputs.clear();
     for (const Tensor& input : call.inputs) ports_.inputs.push_back(input.data());
@@ -57,7 +62,7 @@ class CudaExecutor final : public Executor {
   }
 
   void check_finished() override {
-    if (std::exchange(*fault_, 0) != 0) refuse("an index is out of range for the tensor that it gathers from");
+    if (std::exchange(*fault_, 0) != 0) refuse("an index is out of range for the tensor that it indexes");
   }
 
  private:
@@ -86,7 +91,7 @@ class CudaExecutor final : public Executor {
   }
 
   Workshop& workshop_;
-  jit::PlanCache& plans_;
+  jit::Runner runner_;
   OwnedStream capture_stream_ = make_stream();
   Handle<std::int32_t*, free_pinned> fault_;
   std::shared_ptr<void> arena_;

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "jit/plan_cache.h"
+
+namespace hasten::jit {
+
+// Takes one context's calls through the pieces of a model. A model of one piece costs one look-up and one plan.
+class Runner {
+ public:
+  // Runs or queues one plan. The call's tensors are those of the piece.
+  using RunPlan = std::function<void(const std::shared_ptr<Plan>& plan, const Call& call)>;
+
+  Runner(PlanCache& plans, Services& services, RunPlan run_plan)
+      : plans_(plans), services_(services), run_plan_(std::move(run_plan)) {}
+
+  void run(const Call& call);
+
+ private:
+  class Results;
+
+  // Memory between pieces. It is used again as soon as it is released, which the order of a stream makes safe.
+  Tensor allocate(DataType type, const Shape& shape);
+  Tensor joined(std::span<const Tensor> parts, void* stream);
+
+  PlanCache& plans_;
+  Services& services_;
+  RunPlan run_plan_;
+  // By size, which is a power of two.
+  std::unordered_map<std::size_t, std::vector<std::shared_ptr<void>>> idle_;
+};
+
+}  // namespace hasten::jit

@@ -1,0 +1,128 @@
+#include "jit/runner.h"
+
+#include "base/memory.h"
+#include "eval/evaluate.h"
+#include "onnx/proto.h"
+
+namespace hasten::test::proto {
+namespace {
+
+struct HostServices : Services {
+  Device device() const override { return Device::cpu(); }
+  int threads() const override { return 1; }
+  std::shared_ptr<void> allocate(std::size_t bytes) override {
+    ++allocations;
+    return allocate_host(bytes);
+  }
+  std::optional<std::string> cache_read(std::string_view) override { return {}; }
+  void cache_write(std::string_view, std::string_view) override {}
+  void progress(std::string_view, std::size_t, std::size_t) override {}
+  bool logs_verbose() const override { return false; }
+  void log_verbose(std::string_view) override {}
+
+  int allocations = 0;
+};
+
+struct GraphPlan : jit::Plan {
+  ir::Graph graph;
+};
+
+struct LastOutput : Outputs {
+  const Tensor& obtain(std::size_t, DataType type, const Shape& shape) override {
+    return tensor = Tensor::empty(type, shape);
+  }
+
+  Tensor tensor;
+};
+
+Array view_of(const Tensor& tensor) {
+  return {tensor.type(), tensor.shape(), {std::shared_ptr<void>(), static_cast<const std::byte*>(tensor.data())}};
+}
+
+// Runs a model of one f32 input, and counts what that takes.
+class Counted {
+ public:
+  explicit Counted(const std::string& graph)
+      : cache_(read(model(graph)), std::bind_front(&Counted::make_plan, this), std::bind_front(&Counted::fetch, this)),
+        runner_(cache_, services, std::bind_front(&Counted::run_plan, this)) {}
+
+  Shape run(std::vector<float> values) {
+    const Tensor x = Tensor::borrow(DataType::F32, {std::ssize(values)}, values.data());
+    LastOutput outputs;
+    runner_.run({{&x, 1}, outputs});
+    return outputs.tensor.shape();
+  }
+
+  int plans = 0, runs = 0;
+  std::size_t most_bytes_read = 0;
+  HostServices services;
+
+ private:
+  std::shared_ptr<jit::Plan> make_plan(ir::Graph graph, const Call&) {
+    ++plans;
+    auto plan = std::make_shared<GraphPlan>();
+    plan->graph = std::move(graph);
+    return plan;
+  }
+
+  Array fetch(const Tensor& tensor, const Call&) {
+    most_bytes_read = std::max(most_bytes_read, tensor.bytes());
+    return view_of(tensor);
+  }
+
+  void run_plan(const std::shared_ptr<jit::Plan>& plan, const Call& call) {
+    ++runs;
+    const ir::Graph& graph = static_cast<const GraphPlan&>(*plan).graph;
+    std::vector<Array> inputs;
+    for (const Tensor& input : call.inputs) inputs.push_back(view_of(input));
+    std::size_t index = 0;
+    for (const Array& result : eval::evaluate(graph, graph.outputs, inputs)) {
+      std::memcpy(call.outputs.obtain(index++, result.type, result.shape).data(), result.data.get(), result.bytes());
+    }
+  }
+
+  jit::PlanCache cache_;
+  jit::Runner runner_;
+};
+
+TEST(Runner, AModelWithNoBreakIsOnePlanAndReadsNothing) {
+  Counted model(input("x") + node("Relu", {"x"}, {"y"}) + output("y"));
+  model.run({1, 2});
+  model.run({3, 4});
+  EXPECT_EQ(model.plans, 1);
+  EXPECT_EQ(model.runs, 2);
+  EXPECT_EQ(model.most_bytes_read, 0);
+  EXPECT_EQ(model.services.allocations, 0);
+}
+
+TEST(Runner, OnlyTheCountIsReadAndOnlyANewCountIsPlanned) {
+  Counted model(input("x") + node("NonZero", {"x"}, {"y"}) + output("y", i64));
+  EXPECT_EQ(model.run({1, 0, 2, 0}), (Shape{1, 2}));
+  const int allocations = model.services.allocations;
+  EXPECT_EQ(model.run({0, 5, 0, 7}), (Shape{1, 2}));
+  EXPECT_EQ(model.plans, 2);
+  EXPECT_EQ(model.run({0, 0, 0, 0}), (Shape{1, 0}));
+  EXPECT_EQ(model.plans, 3);
+  EXPECT_EQ(model.most_bytes_read, sizeof(std::int64_t));
+  EXPECT_EQ(model.services.allocations, allocations);
+}
+
+TEST(Runner, MoreTurnsOfALoopNeedNoMorePlans) {
+  // Counts down to 0, and stacks the turns' numbers.
+  const std::string body = input("i", i64) + input("c", boolean) + input("v") + node("Sign", {"v"}, {"one"}) +
+                           node("Sub", {"v", "one"}, {"w"}) +
+                           node("Cast", {"w"}, {"more"}, int_attribute("to", boolean)) + output("more", boolean) +
+                           output("w") + output("i", i64);
+  Counted model(input("x") + node("Loop", {"", "", "x"}, {"last", "turns"}, graph_attribute("body", body)) +
+                output("turns", i64));
+  EXPECT_EQ(model.run({3}), Shape{3});
+  EXPECT_EQ(model.plans, 3);
+  model.runs = 0;
+  EXPECT_EQ(model.run({500}), Shape{500});
+  EXPECT_EQ(model.plans, 4) << "only the last piece has a new shape";
+  EXPECT_EQ(model.runs, 501);
+  EXPECT_EQ(model.most_bytes_read, 1);
+}
+
+}  // namespace
+}  // namespace hasten::test::proto
