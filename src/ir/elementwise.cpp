@@ -24,6 +24,7 @@ std::optional<Value> simplify_binary(Op op, Value a, Value b) {
   if ((op == Op::Add || op == Op::Sub) && *value == 0) return a;
   if ((op == Op::Mul || op == Op::Div || op == Op::Pow) && *value == 1) return a;
   if (op == Op::Pow && *value == 2) return a * a;
+  if (op == Op::Pow && *value == 3 && size_of(a.type()) >= 4) return a * a * a;
   if ((op == Op::Min && *value == infinity) || (op == Op::Max && *value == -infinity)) return a;
   if (a.type() == DataType::Bool && op == Op::And) return *value != 0 ? a : b;
   if (a.type() == DataType::Bool && op == Op::Or) return *value != 0 ? b : a;

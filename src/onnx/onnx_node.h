@@ -44,6 +44,7 @@ class OnnxNode {
         reveal_(reveal) {}
 
   std::int64_t opset() const { return opset_; }
+  std::int64_t place() const { return place_; }
   ir::Graph& graph() const { return graph_; }
 
   bool has_sequence() const { return sequence_ != nullptr; }

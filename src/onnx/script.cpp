@@ -181,6 +181,8 @@ class Writer {
     const Node& node = place.node();
     const Operator* row = find_operator(qualified_name(node));
     place.require(row != nullptr, "unsupported operator");
+    place.require(!node.op_type.starts_with("Random") || !place.scope.conditional,
+                  "unsupported inside If, Loop or Scan, where each turn would get the same draws");
     if (std::holds_alternative<Structural>(row->trace)) {
       if (node.op_type == "If") return write_if(place, inputs);
       if (node.op_type == "Loop") return write_loop(place, inputs);

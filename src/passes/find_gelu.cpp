@@ -23,8 +23,18 @@ std::optional<Scaled> as_gate(Value gate) {
   return Scaled{argument.value, outer * inner};
 }
 
+// The gate of the tanh form. 1 + tanh(u) is 2 sigmoid(2 u), which is cheaper and does not cancel where u is negative.
+std::optional<Value> as_sigmoid(Rewriter& rewriter, Value old) {
+  if (old.op() != Op::Add || old.operand(0).op() != Op::Tanh || splat_value(old.operand(1)) != 1.0 ||
+      !rewriter.has_one_use(old.operand(0))) {
+    return {};
+  }
+  return unary(Op::Sigmoid, rewriter.mapped(old.operand(0).operand(0)) * 2.0) * 2.0;
+}
+
 std::optional<Value> as_gelu(Rewriter& rewriter, Value old) {
   if (!may_be_composite(old)) return {};
+  if (const std::optional<Value> gate = as_sigmoid(rewriter, old)) return gate;
   const auto [product, outer] = without_scales(old);
   if (product.op() != Op::Mul) return {};
   for (const std::size_t side : {0, 1}) {

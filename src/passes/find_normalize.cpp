@@ -30,22 +30,36 @@ std::optional<Value> radicand(Value x, bool inverse) {
   return {};
 }
 
+// If `variance` is E[x x] - E[x] E[x], perhaps kept from going below 0, then the sum of squares in it.
+// `deviations` is x - E[x].
+std::optional<Value> squares_in_one_pass(Value variance, Value deviations, Value spread) {
+  if (variance.op() == Op::Max && splat_value(variance.operand(1)) == 0.0) variance = step_before(variance);
+  if (variance.op() != Op::Sub) return {};
+  const Value square = skip_reshape(variance.operand(1));
+  const bool is_squared_mean = square.op() == Op::Mul && square.operand(0) == square.operand(1) &&
+                               step_before(square) == step_before(deviations.operand(1));
+  const Value x = deviations.operand(0);
+  return is_squared_mean ? sum_in_mean(step_before(variance), x * x, spread) : std::nullopt;
+}
+
 std::optional<Value> normalized(Rewriter& rewriter, Value deviations, Value spread, bool inverse) {
   if (spread.op() != Op::Broadcast) return {};
   std::optional<Value> variance = radicand(step_before(spread), inverse);
   if (!variance) return {};
   const std::optional<double> epsilon = variance->op() == Op::Add ? splat_value(variance->operand(1)) : std::nullopt;
   if (epsilon) variance = step_before(*variance);
-  // Equal expressions are one node, so building the squares finds the model's own.
-  const std::optional<Value> squares = sum_in_mean(*variance, deviations * deviations, spread);
-  if (!squares) return {};
 
-  bool centred = false;
+  std::optional<Value> total;
   if (deviations.op() == Op::Sub && deviations.operand(1).op() == Op::Broadcast) {
-    const Value centre = deviations.operand(1);
-    const std::optional<Value> sum = sum_in_mean(step_before(centre), deviations.operand(0), centre);
-    centred = sum && sum->shape() == squares->shape();
+    total = sum_in_mean(step_before(deviations.operand(1)), deviations.operand(0), deviations.operand(1));
   }
+  // Equal expressions are one node, so building the squares finds the model's own.
+  std::optional<Value> squares = sum_in_mean(*variance, deviations * deviations, spread);
+  const bool one_pass = !squares && total;
+  if (one_pass) squares = squares_in_one_pass(*variance, deviations, spread);
+  if (!squares) return {};
+  const bool centred = total && total->shape() == squares->shape();
+  if (one_pass && !centred) return {};
   const Value x = rewriter.mapped(centred ? deviations.operand(0) : deviations);
   return reshape(normalize(as_rows(x, *squares), {epsilon.value_or(0), centred}), x.shape());
 }

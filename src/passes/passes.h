@@ -29,13 +29,15 @@ ir::Graph fold_small_constants(ir::Graph graph);
 ir::Graph slice_regular_gathers(ir::Graph graph);
 
 // These find composites in f32, f16 and bf16, wherever their scalar factors stand.
-// x (1 + erf(x / sqrt 2)) / 2.
+// x (1 + erf(x / sqrt 2)) / 2. In the tanh form, the gate becomes a Sigmoid.
 ir::Graph find_gelu(ir::Graph graph);
-// d / sqrt(mean(d d) + epsilon) over the trailing axes, where d may be x - mean(x).
+// d / sqrt(mean(d d) + epsilon) over the trailing axes, where d may be x - mean(x). The variance may then also be
+// mean(x x) - mean(x) mean(x).
 ir::Graph find_normalize(ir::Graph graph);
 // e / sum(e) over the trailing axes, where e = exp(x - max(x)).
 ir::Graph find_softmax(ir::Graph graph);
-// softmax(q k' + biases) v, at any rank. A Select on the scores is left alone: it hides a NaN, and a bias does not.
+// softmax(q k' + biases) v, at any rank. A Select that hides scores under -1e30 or less becomes a bias. That changes
+// only what follows from a hidden score that is NaN or +inf: it gives NaN.
 ir::Graph find_attention(ir::Graph graph);
 
 // Moves each Permute towards the outputs for as long as that needs no new one, so that opposites meet and cancel.

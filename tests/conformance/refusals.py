@@ -3,7 +3,7 @@
 OPERATORS = {
     "sequences": "SequenceMap",
     "text and images": "ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer",
-    "random draws": "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
+    "random draws": "Bernoulli Multinomial",
 }
 
 TYPES = {

@@ -122,3 +122,15 @@ def test_an_ill_formed_model_is_refused(words, check, tmp_path):
     [report] = check([write_case(tmp_path, model, ([x], [x] * len(model.graph.output)))]).values()
     assert report["status"] == "refused"
     assert words in report["reason"]
+
+
+def test_random_draws_have_their_moments_and_differ_between_nodes(check, tmp_path):
+    model = parse("""g (float[N] x) => (float[5] moments) <float one = {1}> {
+      a = RandomNormalLike<mean = 1.0, scale = 2.0>(x)  b = RandomUniformLike<low = 1.0, high = 3.0>(x)
+      c = RandomUniformLike<low = 1.0, high = 3.0>(x)  aa = Mul(a, a)  bb = Mul(b, b)  bc = Mul(b, c)
+      m0 = ReduceMean(a)  m1 = ReduceMean(aa)  m2 = ReduceMean(b)  m3 = ReduceMean(bb)  m4 = ReduceMean(bc)
+      moments = Concat<axis = 0>(m0, m1, m2, m3, m4) }""")
+    call = [np.zeros(200_000, "float32")], [np.float32([1, 5, 2, 13 / 3, 4])]
+    # Over four standard errors of the least certain of them.
+    [report] = check([write_case(tmp_path, model, call)], "--rtol", "2e-2").values()
+    assert report["status"] == "pass", report["reason"]

@@ -40,6 +40,8 @@ def test_the_package_holds_its_cases():
 
 
 def marks_of(folder):
+    if re.fullmatch("test_bernoulli.*_expanded", folder.name):
+        return [pytest.mark.skip(reason="the file holds another generator's draws")]
     reason = "the file holds a rounding error of 1.9e-7 where the exact result is 0"
     return [pytest.mark.xfail(reason=reason, strict=True)] if folder.name.startswith("test_dft_inverse") else []
 

@@ -9,9 +9,11 @@ from onnx import defs
 from tests.conformance import refusals
 
 PAGE = (Path(__file__).resolve().parents[2] / "docs/operators.md").read_text()
+OUTSIDE_THE_STANDARD = {"EfficientNMS_TRT", "SimplifiedLayerNormalization"}
 ROWS = {
     name: (int(since), set(attributes.split()))
     for name, since, attributes in re.findall(r"^\| (\w+) \| (\d+) \|(.*)\|$", PAGE, re.MULTILINE)
+    if name not in OUTSIDE_THE_STANDARD
 }
 SCHEMAS = [schema for schema in defs.get_all_schemas_with_history() if schema.domain == ""]
 # These hold types that are refused.

@@ -108,12 +108,38 @@ TEST(FindAttention, TakesKeysThatAllHeadsShare) {
                        "%all = broadcast f32[1,3,6,4] %k; %y = attention %q %all %all 1 false"));
 }
 
-TEST(FindAttention, LeavesWeightsThatAreReadAgainAndSelectedScores) {
+TEST(FindAttention, LeavesWeightsThatAreReadAgain) {
   EXPECT_TRUE(
       keeps(find_attention, heads, "%s = matmul %q %kt; %p = softmax %s; %o = matmul %p %v; %y = concat %o %p 3"));
-  EXPECT_TRUE(
-      keeps(find_attention, heads,
-            "%s = matmul %q %kt; %c = less %mask 0.9; %t = select %c %s -inf; %p = softmax %t; %y = matmul %p %v"));
+}
+
+TEST(FindAttention, TakesASelectOnlyIfItsFillAbsorbsTheScores) {
+  const std::string scores = heads + "; %c = less %mask 0; %s = matmul %q %kt";
+  const std::string rest = "; %p = softmax %t; %y = matmul %p %v";
+  EXPECT_TRUE(rewrites(find_attention, scores, "%h = mul %s 0.5; %t = select %c %h -3.4028235e38" + rest,
+                       "%b = select %c 0 -3.4028235e38; %y = attention %q %k %v %b 0.5 false"));
+  EXPECT_TRUE(rewrites(find_attention, scores, "%t = select %c -3.4028235e38 %s" + rest,
+                       "%b = select %c -3.4028235e38 0; %y = attention %q %k %v %b 1 false"));
+  EXPECT_TRUE(keeps(find_attention, scores, "%t = select %c %s -10000" + rest));
+  EXPECT_TRUE(keeps(find_attention, scores, "%a = add %s %mask; %t = select %c %a -3.4028235e38" + rest));
+}
+
+TEST(FindGelu, TakesTheTanhGateAsASigmoid) {
+  EXPECT_TRUE(rewrites(find_gelu, "%x = input f32[9]", "%t = tanh %x; %y = add %t 1",
+                       "%u = mul %x 2; %s = sigmoid %u; %y = mul %s 2"));
+  EXPECT_TRUE(keeps(find_gelu, "%x = input f32[9]", "%t = tanh %x; %y = add %t 2"));
+}
+
+TEST(FindNormalize, TakesTheVarianceOfOnePass) {
+  const std::string means =
+      "%x = input f32[4,4]; %s = reduce_sum %x [1]; %m = div %s 4; %p = mul %x %x; %d = sub %x %m";
+  const auto rest = [](const std::string& axes, const std::string& subtracted) {
+    return "%t = reduce_sum %p " + axes + "; %q = div %t 4; %mm = " + subtracted +
+           "; %v = sub %q %mm; %c = max %v 0; %e = add %c 0.25; %r = sqrt %e; %y = div %d %r";
+  };
+  EXPECT_TRUE(rewrites(find_normalize, means, rest("[1]", "mul %m %m"), "%y = normalize %x 0.25 true"));
+  EXPECT_TRUE(keeps(find_normalize, means, rest("[1]", "mul %m %s")));
+  EXPECT_TRUE(keeps(find_normalize, means, rest("[0]", "mul %m %m")));
 }
 
 }  // namespace

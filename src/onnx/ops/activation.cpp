@@ -35,9 +35,7 @@ Value celu(const OnnxNode& node, Value x) {
 
 Value gelu(const OnnxNode& node) {
   if (node.choice("approximate", {"none", "tanh"}) == "none") return unary(Op::Gelu, node.input(0));
-  const Value x = widened(node.input(0));
-  const Value inner = (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi);
-  return cast(x * 0.5 * (tanh(inner) + 1.0), node.input(0).type());
+  return cast(tanh_gelu(widened(node.input(0))), node.input(0).type());
 }
 
 Value hard_sigmoid(const OnnxNode& node, Value x) {
@@ -105,6 +103,10 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+
+Value tanh_gelu(Value x) {
+  return x * 0.5 * (tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi)) + 1.0);
+}
 
 std::span<const Operator> activation_operators() { return rows; }
 

@@ -9,15 +9,11 @@ namespace {
 
 // Gives [batch, heads, sequence, size], from that or from [batch, sequence, heads * size].
 Value split_heads(const OnnxNode& node, Value x, std::string_view heads_attribute) {
-  if (x.rank() != 3) return require_rank(x, 4);
-  const std::int64_t heads = node.integer(heads_attribute);
-  return move_axis(reshape_axes(x, 2, 3, {heads, exact_div(x.size(2), heads, heads_attribute)}), 2, 1);
+  return x.rank() == 3 ? into_heads(x, node.integer(heads_attribute)) : require_rank(x, 4);
 }
 
 // Goes back to the form of the node's input 0.
-Value join_heads(const OnnxNode& node, Value x) {
-  return node.input(0).rank() == 3 ? merge_axes(move_axis(x, 1, 2), 2, 4) : x;
-}
+Value join_heads(const OnnxNode& node, Value x) { return node.input(0).rank() == 3 ? joined_heads(x) : x; }
 
 Value with_past(const OnnxNode& node, std::size_t index, std::size_t past) {
   const Value present = split_heads(node, node.input(index), "kv_num_heads");
@@ -86,17 +82,9 @@ Value rotary_embedding(const OnnxNode& node, Value input) {
   const std::int64_t half = exact_div(width, 2, "the size of a rotated pair");
   const auto table = [&](std::size_t index) {
     const Value rows = node.has_input(3) ? gather(node.input(index), node.input(3), 0) : node.input(index);
-    return broadcast(insert_axis(widened(require_rank(rows, 3)), 1), joined(sizes(x, 0, 3), {half}));
+    return broadcast(rows, {x.size(0), x.size(2), half});
   };
-  const bool interleaved = node.flag("interleaved");
-  const Value real = slice_steps(x, 3, 0, interleaved ? 2 : 1, half);
-  const Value imaginary = slice_steps(x, 3, interleaved ? 1 : half, interleaved ? 2 : 1, half);
-
-  const std::int64_t pair_axis = interleaved ? 4 : 3;
-  const std::array pair{insert_axis(real * table(1) - imaginary * table(2), pair_axis),
-                        insert_axis(real * table(2) + imaginary * table(1), pair_axis)};
-  const Value rotated = merge_axes(ir::concat(pair, pair_axis), 3, 5);
-  return join_heads(node, ir::concat(std::array{rotated, slice_axis(x, 3, width, x.size(3) - width)}, 3));
+  return join_heads(node, rotated(x, table(1), table(2), node.flag("interleaved")));
 }
 
 constexpr Operator rows[] = {
@@ -106,6 +94,24 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+
+Value into_heads(Value x, std::int64_t heads) {
+  const std::int64_t size = exact_div(require_rank(x, 3).size(2), heads, "the number of heads");
+  return move_axis(reshape_axes(x, 2, 3, {heads, size}), 2, 1);
+}
+
+Value rotated(Value heads, Value cosines, Value sines, bool interleaved) {
+  const std::int64_t half = require_rank(cosines, 3).size(2);
+  const auto spread = [&](Value table) {
+    return broadcast(insert_axis(widened(table), 1), joined(sizes(heads, 0, 3), {half}));
+  };
+  const Value real = slice_steps(heads, 3, 0, interleaved ? 2 : 1, half);
+  const Value imaginary = slice_steps(heads, 3, interleaved ? 1 : half, interleaved ? 2 : 1, half);
+  const Value pairs =
+      stack({real * spread(cosines) - imaginary * spread(sines), real * spread(sines) + imaginary * spread(cosines)},
+            interleaved ? 4 : 3);
+  return ir::concat(std::array{merge_axes(pairs, 3, 5), slice_axis(heads, 3, 2 * half, heads.size(3) - 2 * half)}, 3);
+}
 
 std::span<const Operator> attention_operators() { return rows; }
 

@@ -50,7 +50,47 @@ Sequence find_boxes(const OnnxNode& node) {
 
 Values list_boxes(const OnnxNode& node) { return {slice_axis(node.sequence()[1], 0, 0, node.known_item(0))}; }
 
+// TensorRT's plug-in. Each image gets a fixed number of places, best first and padded with zeros, so nothing waits.
+Values best_detections(const OnnxNode& node) {
+  if (node.has_input(2)) refuse("unsupported input anchors");
+  const Value logits = swap_last_axes(require_rank(node.input(1), 3));
+  Value scores = node.flag("score_activation") ? sigmoid(logits) : logits;
+  const Value boxes = node.input(0).rank() == 3 ? insert_axis(node.input(0), 2) : require_rank(node.input(0), 4);
+  Value corners = corners_of(move_axis(boxes, 2, 1), node.flag("box_coding"));
+  Value classes = broadcast(positions(scores, 1), scores.shape());
+  Value eligible = both(less_equal(scalar_like(scores, node.real("score_threshold")), scores),
+                        unary(Op::Not, binary(Op::Equal, classes, node.integer("background_class", -1))));
+  const Value spread = broadcast(corners, joined(scores.shape(), {4}));
+  if (node.flag("class_agnostic")) {
+    corners = spread;
+    for (Value* x : {&corners, &scores, &classes, &eligible}) *x = insert_axis(merge_axes(*x, 1, 3), 1);
+  }
+  const std::int64_t most = node.integer("max_output_boxes");
+  const auto [box, filled] = survivors_of(corners, scores, eligible, {node.real("iou_threshold"), most});
+
+  const Value merits =
+      merge_axes(select(filled, take_along_axis(scores, box, 2), scalar_like(scores, -infinity)), 1, 3);
+  const Value best = slice_axis(sort(merits, {.descending = true}), 1, 0, std::min(most, merits.size(1)));
+  const auto of_best = [&](Value x) { return take_along_axis(merge_axes(x, 1, 3), best, 1); };
+  const Value found = of_best(filled);
+  const Values where{positions(best, 0), best / box.size(2), of_best(box)};
+  const auto padded = [&](Value x, DataType type) {
+    const Value values = gather_at(broadcast(x, joined(scores.shape(), sizes(x, 3, x.rank()))), where);
+    return pad_axis(cast(zero_unless(x.rank() == 4 ? insert_axis(found, 2) : found, values), type), 1, 0,
+                    most - best.size(1), 0);
+  };
+  return {insert_axis(cast(count_true(found), DataType::I32), 1), padded(corners, boxes.type()),
+          padded(scores, scores.type()), padded(classes, DataType::I32)};
+}
+
+constexpr std::string_view plugin_attributes =
+    "background_class box_coding class_agnostic iou_threshold max_output_boxes plugin_namespace plugin_version "
+    "score_activation score_threshold";
+
+// Exporters put the plug-in in either domain.
 constexpr Operator rows[] = {
+    {"EfficientNMS_TRT", 1, best_detections, plugin_attributes},
+    {"TRT.EfficientNMS_TRT", 1, best_detections, plugin_attributes},
     {"NonMaxSuppression", 10, TwoSteps{find_boxes, list_boxes}, "center_point_box"},
 };
 

@@ -95,6 +95,8 @@ constexpr Operator rows[] = {
     {"LpNormalization", 1, rounded_once<lp_normalization>, "axis p"},
     {"MeanVarianceNormalization", 9, rounded_once<mean_variance_normalization>, "axes"},
     {"RMSNormalization", 23, rms_normalization, "axis epsilon stash_type"},
+    // ONNX Runtime put this one in the default domain.
+    {"SimplifiedLayerNormalization", 1, rms_normalization, "axis epsilon stash_type"},
 };
 
 }  // namespace

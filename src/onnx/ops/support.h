@@ -139,9 +139,18 @@ Value running_total(Op op, Value x, std::int64_t axis, std::int64_t direction = 
 // Over the last axis.
 Value log_softmax(Value x);
 Value softplus(Value x);
+Value tanh_gelu(Value x);
 
 // The window that the attributes state, before any automatic padding.
 ir::Window stated_window(const OnnxNode& node, const Ints& kernel);
+
+// Attention, whose heads are [batch, heads, sequence, size].
+
+// From [batch, sequence, heads * size], and back.
+Value into_heads(Value x, std::int64_t heads);
+inline Value joined_heads(Value x) { return merge_axes(move_axis(x, 1, 2), 2, 4); }
+// Turns the first pairs of each head. The tables are [batch, sequence, pairs].
+Value rotated(Value heads, Value cosines, Value sines, bool interleaved);
 
 // Products, which the quantised operators share.
 
