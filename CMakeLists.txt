@@ -18,6 +18,8 @@ find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # NVRTC opens its builtins library by name. That search reads the program's RPATH, but not its RUNPATH.
 add_link_options(LINKER:--disable-new-dtags)
+# An engine file names the libraries that compiled it by their build ids.
+add_link_options(LINKER:--build-id)
 
 find_package(fmt REQUIRED)
 find_path(HASTEN_CUDA_INCLUDE cuda.h HINTS /usr/local/cuda/include REQUIRED
@@ -41,4 +43,6 @@ foreach(folder src/backends/cuda src/backends/onnxruntime cli bench examples tes
     add_subdirectory(${folder})
   endif()
 endforeach()
+add_executable(call_costs bench/call_costs.cpp)
+target_link_libraries(call_costs PRIVATE hasten)
 include(cmake/bundle.cmake)

@@ -12,7 +12,8 @@ namespace {
 
 Json shape_json(const std::vector<Dimension>& shape) {
   Json::List sizes;
-  for (const auto& [size, name] : shape) sizes.push_back(size ? Json(*size) : name.empty() ? Json() : Json(name));
+  for (const auto& [size, name, range] : shape)
+    sizes.push_back(size ? Json(*size) : name.empty() ? Json() : Json(name));
   return sizes;
 }
 

@@ -1,6 +1,6 @@
 # The component `bundle`: what a machine with a GPU needs to run models and the GPU tests, and nothing else.
 add_custom_target(bundled)
-foreach(target hasten hasten_cli hasten_cuda decode_steps cuda_tests runtime_tests)
+foreach(target call_costs control hasten hasten_cli hasten_cuda decode_steps cuda_tests runtime_tests)
   if(TARGET ${target})
     add_dependencies(bundled ${target})
     install(TARGETS ${target} RUNTIME DESTINATION bin COMPONENT bundle LIBRARY DESTINATION lib COMPONENT bundle)

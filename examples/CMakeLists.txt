@@ -7,3 +7,7 @@ target_compile_options(identify_files PRIVATE -O0)
 
 add_executable(run_model run_model.cpp)
 target_link_libraries(run_model PRIVATE hasten)
+
+add_executable(control control.cpp)
+target_link_libraries(control PRIVATE hasten)
+target_compile_options(control PRIVATE -O0)

@@ -10,14 +10,24 @@
 #include <string>
 #include <vector>
 
+#include "hasten/reader.h"
 #include "hasten/types.h"
 
 namespace hasten {
+
+// The sizes that an engine takes for a dynamic dimension. Tuning aims at `usual`.
+struct SizeRange {
+  std::int64_t min = 0;
+  std::int64_t usual = 0;
+  std::int64_t max = 0;
+};
 
 // Fixed if it has a size. Otherwise any size will do, but dimensions of inputs that share a name must agree.
 struct Dimension {
   std::optional<std::int64_t> size;
   std::string name;
+  // Only an engine's inputs have one, where its options set a limit.
+  std::optional<SizeRange> range;
 };
 
 // An input or an output, as the model declares it.
@@ -46,12 +56,15 @@ struct ModelFacts {
 };
 
 // A trained model. Its format is found from its content. It never changes, and copies share it.
+// An engine file is a model too: building it loads the engine.
 class Model {
  public:
   // Maps the file, which must not be overwritten in place while the model or an engine built from it lives.
   static Model load(const std::filesystem::path& path);
   // Copies the bytes. A model with external data needs the folder that holds it.
   static Model from_bytes(std::span<const std::byte> bytes, const std::filesystem::path& weights_folder = {});
+  // The same, for all that the reader gives.
+  static Model read(const std::shared_ptr<Reader>& reader, const std::filesystem::path& weights_folder = {});
 
   // In the model's order.
   const std::vector<TensorInfo>& inputs() const;

@@ -11,11 +11,11 @@
 
 namespace hasten {
 
-enum class OptionType : std::uint8_t { Choice, Count, Device, Path };
+enum class OptionType : std::uint8_t { Choice, Count, Device, Path, Size, Names, ShapeRange, ShapeSets };
 
 // One row of the table of options.
 struct OptionSpec {
-  // A key "NAME.x" belongs to the back end NAME.
+  // A key "NAME.x" belongs to the back end NAME. "shape.NAME" stands for one key for each input.
   std::string_view name;
   OptionType type = OptionType::Choice;
   // The values of a Choice, with commas between them.

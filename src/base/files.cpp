@@ -5,12 +5,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstring>
+#include <mutex>
 #include <random>
+#include <set>
 #include <string>
 #include <system_error>
 
 #include "base/fail.h"
+#include "base/memory.h"
 
 namespace hasten {
 namespace {
@@ -34,15 +39,46 @@ class Descriptor {
 std::string last_reason() { return std::generic_category().message(errno); }
 
 bool write_all(const Descriptor& file, std::string_view bytes) {
+  // A write cannot be interrupted, so Ctrl-C would have to wait for a longer one.
+  constexpr std::size_t longest = std::size_t{8} << 20;
   while (!bytes.empty()) {
-    const ssize_t written = write(file.get(), bytes.data(), bytes.size());
+    const ssize_t written = write(file.get(), bytes.data(), std::min(bytes.size(), longest));
     if (written < 0 && errno != EINTR) return false;
     if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
   }
   return true;
 }
 
+// The files that are being written aside. Never destroyed, because a thread may use it while the process exits.
+struct Writes {
+  std::mutex mutex;
+  std::set<std::string> paths;
+};
+
+Writes& writes() {
+  static Writes& all = *new Writes;
+  return all;
+}
+
+int open_aside(const std::string& path) {
+  const std::scoped_lock lock(writes().mutex);
+  writes().paths.insert(path);
+  // The user's umask narrows the mode, as for any new file.
+  return open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
 }  // namespace
+
+MappedFile in_memory(std::string text) {
+  const auto owner = std::make_shared<const std::string>(std::move(text));
+  return {std::as_bytes(std::span(*owner)), owner};
+}
+
+MappedFile in_memory(std::span<const std::byte> bytes) {
+  const std::shared_ptr<void> copy = allocate_host(bytes.size());
+  if (!bytes.empty()) std::memcpy(copy.get(), bytes.data(), bytes.size());
+  return {{static_cast<const std::byte*>(copy.get()), bytes.size()}, copy};
+}
 
 MappedFile map_file(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a pipe that has no writer would hang.
@@ -60,17 +96,33 @@ MappedFile map_file(const std::filesystem::path& path) {
           std::shared_ptr<void>(start, [size](void* mapping) { munmap(mapping, size); })};
 }
 
-void write_file_atomically(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+void write_file_atomically(const std::filesystem::path& path, const std::vector<std::string_view>& parts) {
+  // Renaming would replace a device or a pipe.
+  if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
+    fail(ErrorCode::Unspecified, "cannot write \"{}\": it is not a regular file", path.string());
+  }
   const std::string aside = fmt::format("{}.{:08x}.partial", path.string(), std::random_device()());
-  // The user's umask narrows the mode, as for any new file.
-  const Descriptor file(open(aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const Descriptor file(open_aside(aside));
   bool written = file.valid();
   for (const std::string_view part : parts) written = written && write_all(file, part);
-  if (written && rename(aside.c_str(), path.c_str()) == 0) return;
+  written = written && rename(aside.c_str(), path.c_str()) == 0;
 
-  const std::string reason = last_reason();
-  if (file.valid()) unlink(aside.c_str());
-  fail(ErrorCode::Unspecified, "cannot write \"{}\": {}", path.string(), reason);
+  const std::string reason = written ? "" : last_reason();
+  if (!written && file.valid()) unlink(aside.c_str());
+  const std::scoped_lock lock(writes().mutex);
+  writes().paths.erase(aside);
+  if (!written) fail(ErrorCode::Unspecified, "cannot write \"{}\": {}", path.string(), reason);
+}
+
+void abandon_writes() {
+  writes().mutex.lock();
+  for (const std::string& path : writes().paths) unlink(path.c_str());
+}
+
+std::filesystem::path make_scratch_folder() {
+  std::string name = std::filesystem::temp_directory_path() / "hasten-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) fail(ErrorCode::Unspecified, "cannot make \"{}\": {}", name, last_reason());
+  return name;
 }
 
 bool make_private_folder(const std::filesystem::path& folder) {

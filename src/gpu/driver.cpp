@@ -93,6 +93,22 @@ Event make_event(CUevent_flags flags) {
   return Event(event);
 }
 
+OwnedStream make_stream() {
+  CUstream stream = nullptr;
+  check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
+  return OwnedStream(stream);
+}
+
+bool is_pinned(const void* address) {
+  // Unlike its singular form, this call succeeds for memory that CUDA does not know, and gives 0.
+  CUpointer_attribute question = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned type = 0;
+  void* answer = &type;
+  check(driver().cuPointerGetAttributes(1, &question, &answer, reinterpret_cast<CUdeviceptr>(address)),
+        "inspect host memory");
+  return type == CU_MEMORYTYPE_HOST;
+}
+
 bool is_capturing(CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   check(driver().cuStreamIsCapturing(stream, &status), "ask whether the stream is being captured");

@@ -30,6 +30,7 @@ struct Driver {
   HASTEN_IMPORT(cuMemFree);
   HASTEN_IMPORT(cuMemHostAlloc);
   HASTEN_IMPORT(cuMemFreeHost);
+  HASTEN_IMPORT(cuPointerGetAttributes);
   HASTEN_IMPORT(cuMemcpyAsync);
   HASTEN_IMPORT(cuMemsetD8Async);
   HASTEN_IMPORT(cuStreamCreate);
@@ -44,6 +45,7 @@ struct Driver {
   HASTEN_IMPORT(cuEventCreate);
   HASTEN_IMPORT(cuEventDestroy);
   HASTEN_IMPORT(cuEventRecord);
+  HASTEN_IMPORT(cuEventRecordWithFlags);
   HASTEN_IMPORT(cuEventQuery);
   HASTEN_IMPORT(cuEventSynchronize);
   HASTEN_IMPORT(cuEventElapsedTime);
@@ -94,6 +96,13 @@ using Event = Handle<CUevent, destroy_event>;
 // An event on the current device.
 Event make_event(CUevent_flags flags = CU_EVENT_DISABLE_TIMING);
 
+inline void destroy_stream(CUstream stream) { driver().cuStreamDestroy(stream); }
+using OwnedStream = Handle<CUstream, destroy_stream>;
+// A non-blocking stream on the current device.
+OwnedStream make_stream();
+
 bool is_capturing(CUstream stream);
+// Whether host memory is page-locked.
+bool is_pinned(const void* address);
 
 }  // namespace hasten::gpu

@@ -46,7 +46,7 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 }
 
 // Says whether the message had all that a model must have.
-bool read_fields(Message message, Model& model) {
+bool read_fields(Message message, Model& model, std::map<std::string, MappedFile> files) {
   std::optional<Message> graph;
   std::vector<Message> functions;
   while (message.next()) {
@@ -61,7 +61,7 @@ bool read_fields(Message message, Model& model) {
   }
   if (!graph || model.ir_version <= 0 || model.opsets.empty()) return false;
 
-  TensorReader tensors(model.owner, model.folder);
+  TensorReader tensors(model.owner, model.folder, std::move(files));
   model.graph = read_graph(*graph, tensors);
   for (const Message& function : functions) model.functions.push_back(read_function(function, tensors));
   for (const auto& [name, file] : tensors.external_files()) {
@@ -80,11 +80,12 @@ const Function* Model::function_for(const Node& node) const {
   return found == functions.end() ? nullptr : &*found;
 }
 
-Model read_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner, std::filesystem::path folder) {
+Model read_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner, std::filesystem::path folder,
+                 std::map<std::string, MappedFile> files) {
   const std::string_view text = as_text(bytes);
   Model model{.bytes = bytes, .owner = std::move(owner), .folder = std::move(folder)};
   try {
-    if (!read_fields(Message(text.data(), text.size()), model)) refuse_as_model(text);
+    if (!read_fields(Message(text.data(), text.size()), model, std::move(files))) refuse_as_model(text);
   } catch (const protozero::exception&) {
     refuse_as_model(text);
   }

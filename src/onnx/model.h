@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/array.h"
+#include "base/files.h"
 #include "hasten/types.h"
 
 namespace hasten::onnx {
@@ -111,7 +112,9 @@ struct Model {
 };
 
 // Reads a model in place. Refuses anything else, saying what it seems to be.
-Model read_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner, std::filesystem::path folder);
+// External data is sought in `files` first, and then in `folder`.
+Model read_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner, std::filesystem::path folder,
+                 std::map<std::string, MappedFile> files = {});
 
 // Reads a serialised TensorProto, as in a `.pb` file, into aligned memory of its own.
 Array read_tensor(std::span<const std::byte> bytes);

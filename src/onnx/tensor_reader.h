@@ -14,9 +14,10 @@ namespace hasten::onnx {
 // Reads the TensorProtos of one model, and maps each file of external data once.
 class TensorReader {
  public:
-  // `owner` keeps the messages' bytes alive. With no `folder`, external data is refused.
-  TensorReader(std::shared_ptr<const void> owner, std::filesystem::path folder)
-      : owner_(std::move(owner)), folder_(std::move(folder)) {}
+  // `owner` keeps the messages' bytes alive. With no `folder`, external data that `files` lacks is refused.
+  TensorReader(std::shared_ptr<const void> owner, std::filesystem::path folder,
+               std::map<std::string, MappedFile> files = {})
+      : owner_(std::move(owner)), folder_(std::move(folder)), files_(std::move(files)) {}
 
   StoredTensor read(Message message);
 

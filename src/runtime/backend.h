@@ -3,12 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "hasten/profiler.h"
 #include "hasten/tensor.h"
 
 namespace hasten {
@@ -26,12 +29,22 @@ class Services {
   virtual Device device() const = 0;
   // The `threads` option, with 0 resolved.
   virtual int threads() const = 0;
-  // Memory on `device()`, aligned to 256 bytes. Releasing it waits for queued work that may use it.
+  // Memory on `device()`, aligned to 256 bytes. It must outlive the work that uses it: see `Outputs::hold`.
   virtual std::shared_ptr<void> allocate(std::size_t bytes) = 0;
+  // The same, in place of `block`, which is null or came from this call. Its contents are lost.
+  virtual std::shared_ptr<void> grow(std::shared_ptr<void> block, std::size_t bytes) = 0;
+  // The object of that name, such as a library's handles, that all engines on the same Resources share. The first
+  // `fresh` that is offered becomes it.
+  virtual std::shared_ptr<void> share(std::string_view name, std::shared_ptr<void> fresh) = 0;
 
-  // The disk cache. A key is any text that names all that its value depends on. A damaged entry reads as absent.
+  // The engine's file, and then the disk cache. A key is any text that names all that its value depends on. A damaged
+  // entry reads as absent.
   virtual std::optional<std::string> cache_read(std::string_view key) = 0;
   virtual void cache_write(std::string_view key, std::string_view value) = 0;
+  // Has an entry saved with the engine, for `cache_read` to find after a load.
+  virtual void keep(std::string_view key, std::string_view value) = 0;
+  // What `Program::save_weights` gave under this key, for this model and this build of the core. Otherwise empty.
+  virtual std::span<const std::byte> saved_weights(std::string_view key) const = 0;
 
   // Reports that `done` of the `total` steps of a slow phase are finished. The last call has `done == total`.
   // Only calls on the thread that entered the back end are shown. One of them fails with Cancelled if the user asks.
@@ -54,6 +67,9 @@ class Outputs {
     const Tensor& target = obtain(index, result.type(), result.shape());
     if (result.bytes() > 0) std::memcpy(target.data(), result.data(), result.bytes());
   }
+  // Keeps what the call's work uses until the device has passed it. If the caller captures the call, that is as long as
+  // the context lives.
+  virtual void hold(std::shared_ptr<const void> /*owner*/) {}
 };
 
 struct Call {
@@ -63,6 +79,21 @@ struct Call {
   // The CUstream to queue on, whose device is current. Null on a CPU. Other threads may be queueing on it too, so a
   // back end that captures a graph does so on a stream of its own.
   void* stream = nullptr;
+  // Whether the caller is capturing `stream`. The call must then neither wait nor allocate nor free.
+  bool captured = false;
+  // Whether `Executor::timed_steps` may be asked about this call.
+  bool timed = false;
+  // Whether the call is for `Program::prepare`, so that the values of its inputs mean nothing.
+  bool rehearsal = false;
+};
+
+// The runtime fills in the step's `name` and `nodes`, and adds the nodes that the back end's rewrites have absorbed.
+struct TimedStep {
+  ProfiledStep step;
+  // Indices of the model's nodes that the step computes.
+  std::vector<std::int32_t> origins;
+  // The elements of the model's tensors that the step's weights were made from.
+  std::vector<const void*> weights;
 };
 
 // The state of one Context. One thread uses it at a time, and its calls never overlap on the device.
@@ -73,6 +104,8 @@ class Executor {
   virtual void run(const Call& call) = 0;
   // Fails with a fault that queued work has met, such as an index out of range. Called after a wait.
   virtual void check_finished() {}
+  // The steps of the last call, which was timed and has been waited for. With none, the whole call is one step.
+  virtual std::vector<TimedStep> timed_steps() { return {}; }
 };
 
 // A compiled model. Safe to share between threads. It outlives its executors.
@@ -81,6 +114,14 @@ class Program {
   virtual ~Program() = default;
 
   virtual std::unique_ptr<Executor> make_executor() = 0;
+
+  // The rest is for a back end that compiles for each shape.
+  // Names the hardware and the tools that its results fit. Empty if it has no results to save.
+  virtual std::string compiles_for() const { return ""; }
+  // Compiles and tunes for a call, whose inputs hold zeros, and runs nothing. False if it needs their real values.
+  virtual bool prepare(const Call& /*call*/) { return false; }
+  // Gives the weights as they lie on the device, which spares a load from packing them again.
+  virtual void save_weights(const std::function<void(std::string key, std::string value)>& /*save*/) {}
 };
 
 struct BuildRequest {
@@ -105,7 +146,7 @@ class Backend {
   virtual std::unique_ptr<Program> compile(const BuildRequest& request) const = 0;
 };
 
-inline constexpr std::uint32_t backend_interface_version = 1;
+inline constexpr std::uint32_t backend_interface_version = 2;
 
 }  // namespace hasten
 

@@ -1,5 +1,6 @@
 #include "runtime/backend_registry.h"
 
+#include <algorithm>
 #include <array>
 
 #include "backends/reference/reference.h"
@@ -30,6 +31,10 @@ const Backend& load_module(std::string_view name) {
 }  // namespace
 
 std::span<const BackendEntry> backend_entries() { return entries; }
+
+const BackendEntry& backend_entry(std::string_view name) {
+  return *std::ranges::find(entries, name, &BackendEntry::name);
+}
 
 const Backend& open_backend(const BackendEntry& entry, const Options& options) {
   const Backend& backend = entry.built_in != nullptr ? entry.built_in() : load_module(entry.name);

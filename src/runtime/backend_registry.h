@@ -17,6 +17,8 @@ struct BackendEntry {
 
 // Fastest first.
 std::span<const BackendEntry> backend_entries();
+// `name` must be one that the options accept.
+const BackendEntry& backend_entry(std::string_view name);
 
 // Loads the back end's module if need be. Fails with FailedInitialization and the reason if this machine cannot use it.
 const Backend& open_backend(const BackendEntry& entry, const Options& options);

@@ -4,57 +4,70 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <vector>
 
 #include "base/fail.h"
-#include "base/parallel.h"
+#include "base/text.h"
+#include "onnx/model.h"
 #include "runtime/candidates.h"
-#include "runtime/disk_cache.h"
 #include "runtime/internals.h"
-#include "runtime/log.h"
-#include "runtime/progress_scope.h"
+#include "runtime/plan_ahead.h"
+#include "runtime/saved_options.h"
 
 namespace hasten {
 namespace {
 
-Log log_of(const Resources& resources, const Options& options) { return {Internals::of(resources).logger, options}; }
-
-class EngineServices final : public Services {
- public:
-  EngineServices(const Resources& resources, const Options& options)
-      : resources_(resources),
-        threads_(std::stoi(options.get("threads"))),
-        log_(log_of(resources, options)),
-        cache_(cache_folder(options), log_) {
-    if (threads_ == 0) threads_ = usable_cores();
+std::string describe_build(const BuiltEngine& engine, const Backend& backend) {
+  std::vector<std::string> lines{fmt::format("the {} back end", engine.backend)};
+  if (const std::string target = engine.program->compiles_for(); !target.empty()) {
+    static const std::string core = build_id_of(&core);
+    lines.insert(lines.end(), {target, fmt::format("build {:.12}-{:.12} of hasten", core, build_id_of(&backend))});
+    const std::vector<std::string> settings = settings_that_compile(engine.options);
+    lines.push_back(settings.empty() ? "the default options" : fmt::to_string(fmt::join(settings, " ")));
   }
+  return fmt::to_string(fmt::join(lines, "\n"));
+}
 
-  Device device() const override { return resources_.device(); }
-  int threads() const override { return threads_; }
-  std::shared_ptr<void> allocate(std::size_t bytes) override {
-    return Internals::of(resources_).memory->allocate(bytes);
-  }
-  std::optional<std::string> cache_read(std::string_view key) override { return cache_.read(key); }
-  void cache_write(std::string_view key, std::string_view value) override { cache_.write(key, value); }
-  void progress(std::string_view phase, std::size_t done, std::size_t total) override {
-    ProgressScope::report(phase, done, total);
-  }
-  bool logs_verbose() const override { return log_.passes(Severity::Verbose); }
-  void log_verbose(std::string_view text) override { log_.write(Severity::Verbose, text); }
-
- private:
-  Resources resources_;
-  int threads_;
-  Log log_;
-  DiskCache cache_;
-};
+// Warns, or refuses, if the results in the engine's file do not fit.
+Planning planning_for(const BuiltEngine& engine, const EngineFile* file) {
+  if (file == nullptr) return Planning::Everything;
+  if (file->built_for == engine.built_for) return Planning::Usual;
+  const auto before = split(file->built_for, '\n');
+  const auto now = split(engine.built_for, '\n');
+  const auto [was, is] = std::ranges::mismatch(before, now);
+  const std::string reason =
+      fmt::format("the engine file was built for {}, not for {}", was != before.end() ? *was : "another release",
+                  is != now.end() ? *is : "this one");
+  if (engine.options.get("rebuild") == "never")
+    fail(ErrorCode::InvalidConfig, "{}, and rebuild=never forbids rebuilding it", reason);
+  engine.services->log().write(Severity::Warning,
+                               reason + ", so it is being rebuilt; save it again to spare later loads");
+  return Planning::Everything;
+}
 
 void compile(const BackendEntry& entry, BuiltEngine& engine) {
   const gpu::DeviceScope scope(engine.resources.device());
   const Backend& backend = open_backend(entry, engine.options);
-  const BuildRequest request{Internals::of(engine.model).source, engine.options, engine.services};
+  if (engine.options.get("pinned_memory") == "true" && entry.runs_on == Device::Kind::Cpu) {
+    fail(ErrorCode::InvalidConfig, "pinned_memory=true needs a GPU, and the device is cpu; drop the option");
+  }
+  const BuildRequest request{engine.debug.model, engine.options, engine.services};
   if (const auto reason = backend.why_not(request)) throw Error(ErrorCode::UnsupportedState, *reason);
   engine.program = backend.compile(request);
+  engine.built_for = describe_build(engine, backend);
+  plan_ahead(engine, planning_for(engine, Internals::of(engine.model).engine_file.get()));
+}
+
+std::string describe_ranges(const TensorInfo& info) {
+  std::vector<std::string> ranges;
+  for (std::size_t axis = 0; info.shape && axis < info.shape->size(); ++axis) {
+    const auto& [size, name, range] = (*info.shape)[axis];
+    if (!range) continue;
+    ranges.push_back(fmt::format("{} {}{}", name.empty() ? fmt::format("[{}]", axis) : name, range->min,
+                                 range->min < range->max ? fmt::format("..{}", range->max) : ""));
+  }
+  return ranges.empty() ? "" : fmt::format("  {}", fmt::join(ranges, ", "));
 }
 
 }  // namespace
@@ -69,17 +82,46 @@ BuiltEngine::BuiltEngine(const Model& source, const Options& settings, const Res
       options(settings),
       resources(shared),
       backend(backend_name),
-      signature(source, shared.device()),
-      services(make_services(shared, settings)) {}
+      signature(source, shared.device(), settings),
+      debug(expose_tensors(Internals::of(source).source, settings.get("debug_tensors"))),
+      output_shapes(source),
+      services(std::make_shared<EngineServices>(shared, settings, Internals::of(source).engine_file)) {}
 
 BuiltEngine::~BuiltEngine() {
+  // Destroying it in a forked child would wait for threads that are not there.
+  if (origin.inherited()) std::ignore = program.release();
+  if (!program) return;
   const gpu::DeviceScope scope(resources.device());
   program.reset();
 }
 
+void BuiltEngine::check_process() const {
+  if (!origin.inherited()) return;
+  fail(ErrorCode::InvalidState,
+       "the engine was inherited through fork, without its threads and its device; build or load it "
+       "in this process, or start processes with spawn");
+}
+
+EngineFile BuiltEngine::to_file() const {
+  check_process();
+  const gpu::DeviceScope scope(resources.device());
+  const ModelState& state = Internals::of(model);
+  EngineFile file{.model = {state.source->bytes},
+                  .options = options_to_save(options),
+                  .built_for = built_for,
+                  .results = services->results_of(*program)};
+  for (const auto& [name, bytes] : state.source->external_files) file.external_files[name] = {bytes};
+  // The results for shapes that have not run since the load still fit.
+  if (const EngineFile* loaded = state.engine_file.get(); loaded != nullptr && loaded->built_for == built_for) {
+    file.results.insert(loaded->results.begin(), loaded->results.end());
+  }
+  return file;
+}
+
 std::string BuiltEngine::summary(std::string_view kind) const {
   std::vector<std::array<std::string, 3>> rows;
-  for (const TensorInfo& info : model.inputs()) rows.push_back({"input", info.name, describe(info)});
+  for (const TensorInfo& info : signature.inputs())
+    rows.push_back({"input", info.name, describe(info) + describe_ranges(info)});
   for (const TensorInfo& info : model.outputs()) rows.push_back({"output", info.name, describe(info)});
   for (const auto& [key, value] : options.values()) {
     if (key != "device" && key != "backend" && key != "precision") rows.push_back({"option", key, value});
@@ -93,13 +135,15 @@ std::string BuiltEngine::summary(std::string_view kind) const {
   return text;
 }
 
-std::shared_ptr<const BuiltEngine> build_engine(const Model& model, const Options& options,
-                                                const std::optional<Resources>& resources, ProgressMonitor* monitor) {
-  ProgressScope progress(monitor, "build");
+std::shared_ptr<const BuiltEngine> build_engine(const Model& model, const Options& given,
+                                                const std::optional<Resources>& resources) {
+  const std::optional<Device> device = resources ? std::optional(resources->device()) : std::nullopt;
+  const EngineFile* file = Internals::of(model).engine_file.get();
+  const auto [options, dropped] = file != nullptr ? options_for_load(file->options, given, device) : LoadOptions{given};
+
   std::vector<std::string> refusals;
   ErrorCode code = ErrorCode::UnsupportedState;
-  for (const Candidate& candidate :
-       candidates_for(options, resources ? std::optional(resources->device()) : std::nullopt)) {
+  for (const Candidate& candidate : candidates_for(options, device)) {
     auto engine = std::make_shared<BuiltEngine>(model, options, resources ? *resources : Resources(candidate.device),
                                                 candidate.backend->name);
     try {
@@ -115,9 +159,12 @@ std::shared_ptr<const BuiltEngine> build_engine(const Model& model, const Option
     // Passing over a faster back end deserves a warning.
     refusals.insert(refusals.begin(),
                     fmt::format("using the {} back end on {}", engine->backend, name_of(candidate.device)));
-    log_of(engine->resources, options)
-        .write(refusals.size() > 1 ? Severity::Warning : Severity::Info, fmt::to_string(fmt::join(refusals, "\n  ")));
-    progress.complete();
+    const Log& log = engine->services->log();
+    log.write(refusals.size() > 1 ? Severity::Warning : Severity::Info, fmt::to_string(fmt::join(refusals, "\n  ")));
+    if (!dropped.empty()) {
+      log.write(Severity::Warning,
+                fmt::format("left out saved options that do not apply here: {}", fmt::join(dropped, " ")));
+    }
     return engine;
   }
   if (refusals.size() > 1) refusals.insert(refusals.begin(), "no back end can run this model");

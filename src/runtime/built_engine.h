@@ -5,37 +5,51 @@
 #include <string>
 #include <string_view>
 
+#include "base/process.h"
 #include "hasten/model.h"
 #include "hasten/options.h"
-#include "hasten/progress.h"
 #include "hasten/resources.h"
 #include "runtime/backend.h"
+#include "runtime/debug_tensors.h"
+#include "runtime/engine_services.h"
+#include "runtime/output_shapes.h"
+#include "runtime/shape_ranges.h"
 #include "runtime/signature.h"
 
 namespace hasten {
 
-// What an engine and its contexts share. It does not change once it is built.
+// What an engine and its contexts share. Once it is built, only its thread-safe parts change.
 struct BuiltEngine {
   Model model;
   Options options;
   Resources resources;
   std::string backend;
   Signature signature;
-  std::shared_ptr<Services> services;
+  DebugModel debug;
+  OutputShapes output_shapes;
+  mutable ShapeRecord seen_shapes;
+  std::shared_ptr<EngineServices> services;
   std::unique_ptr<Program> program;
+  // As EngineFile::built_for.
+  std::string built_for;
+  ForkGuard origin;
 
   // Leaves `program` to be compiled.
   BuiltEngine(const Model& source, const Options& settings, const Resources& shared, std::string_view backend_name);
   ~BuiltEngine();
 
+  // Fails if `fork` has copied the engine from another process.
+  void check_process() const;
   // `kind` is the first word: "Engine" or "Context".
   std::string summary(std::string_view kind) const;
+  EngineFile to_file() const;
 };
 
 std::shared_ptr<Services> make_services(const Resources& resources, const Options& options);
 
-// Builds with the first candidate that takes the model.
-std::shared_ptr<const BuiltEngine> build_engine(const Model& model, const Options& options,
-                                                const std::optional<Resources>& resources, ProgressMonitor* monitor);
+// Builds with the first candidate that takes the model, or loads if the model came from an engine file.
+// The thread must be in a ProgressScope.
+std::shared_ptr<const BuiltEngine> build_engine(const Model& model, const Options& given,
+                                                const std::optional<Resources>& resources);
 
 }  // namespace hasten

@@ -5,108 +5,139 @@
 
 #include "base/fail.h"
 #include "base/memory.h"
+#include "onnx/model.h"
 
 namespace hasten {
+namespace {
+
+bool is(const Tensor& tensor, DataType type, const Shape& shape) {
+  return tensor.valid() && tensor.type() == type && tensor.shape() == shape;
+}
+
+}  // namespace
 
 CallBuffers::CallBuffers(const BuiltEngine& engine)
     : engine_(engine),
-      device_(engine.resources.device()),
+      resources_(Internals::of(engine.resources)),
+      pinned_(engine.options.get("pinned_memory") == "true"),
       input_stand_ins_(engine.model.inputs().size()),
-      slots_(engine.model.outputs().size()) {}
+      slots_(engine.debug.model->graph.outputs.size()),
+      results_(slots_.size()) {}
 
 bool CallBuffers::passes_through(const Tensor& tensor) const {
-  return tensor.device() == device_ && is_aligned(tensor.data(), 16);
+  return tensor.device() == resources_.device && is_aligned(tensor.data(), 16);
 }
 
-Call CallBuffers::open(std::span<const Tensor> inputs, Target target, std::span<const Tensor> outputs,
-                       CUstream stream) {
+Call CallBuffers::open(std::span<const Tensor> inputs, std::span<const Tensor> outputs, CUstream stream,
+                       bool captured) {
   inputs_ = inputs;
-  target_ = target;
   given_ = outputs;
   stream_ = stream;
-  if (target != Target::CallersTensors) made_.resize(slots_.size());
-  for (const Tensor& input : inputs) note_use(input);
+  captured_ = captured;
+  on_host_ = std::ranges::all_of(inputs, [](const Tensor& input) { return input.device() == Device::cpu(); });
+  for (const Tensor& input : inputs) hold(input.owner());
+  for (std::size_t index = 0; index < results_.size(); ++index) {
+    // Freeing memory would break the capture.
+    if (captured) hold(results_[index].owner());
+    // This comes before the new result is allocated, so that a steady caller gets the same block again.
+    if (!is_given(index)) results_[index] = {};
+  }
 
   if (!std::ranges::all_of(inputs, [&](const Tensor& input) { return passes_through(input); })) {
     staged_inputs_.assign(inputs.begin(), inputs.end());
     for (std::size_t index = 0; index < inputs.size(); ++index) {
-      if (passes_through(inputs[index])) continue;
-      staged_inputs_[index] = reuse(input_stand_ins_[index], inputs[index].type(), inputs[index].shape());
-      copy_elements(inputs[index], staged_inputs_[index], stream);
+      if (!passes_through(inputs[index])) stage(index);
     }
     inputs_ = staged_inputs_;
   }
-  return {inputs_, *this, stream};
+  return {inputs_, *this, stream, captured};
+}
+
+void CallBuffers::stage(std::size_t index) {
+  Tensor source = inputs_[index];
+  // Memory that is pinned already is read in the stream's order, because queued work may still be writing it.
+  if (pinned_ && source.device() == Device::cpu() && source.bytes() > 0 && !gpu::is_pinned(source.data())) {
+    source = resources_.allocate_pinned(source.type(), source.shape());
+    copy_elements(inputs_[index], source, stream_);
+    hold(source.owner());
+  }
+  staged_inputs_[index] = reuse(input_stand_ins_[index], source.type(), source.shape());
+  copy_elements(source, staged_inputs_[index], stream_);
 }
 
 const Tensor& CallBuffers::obtain(std::size_t index, DataType type, const Shape& shape) {
   Slot& slot = slots_.at(index);
-  const Tensor& destination = destination_for(index, type, shape);
-  note_use(destination);
-  slot.destination = &destination;
-  slot.written = passes_through(destination) ? &destination : &reuse(slot.stand_in, type, shape);
+  place_result(index, type, shape);
+  const Tensor& result = results_[index];
+  hold(result.owner());
+  slot.written = passes_through(result) ? &result : &reuse(slot.stand_in, type, shape);
   return *slot.written;
 }
 
 void CallBuffers::adopt(std::size_t index, Tensor result) {
   const auto shares_memory = [&](const Tensor& other) { return overlap(result, other); };
-  if (target_ == Target::CallersTensors || std::ranges::any_of(inputs_, shares_memory) ||
-      std::ranges::any_of(made_, shares_memory)) {
+  if (is_given(index) || std::ranges::any_of(inputs_, shares_memory) || std::ranges::any_of(results_, shares_memory)) {
     Outputs::adopt(index, std::move(result));
     return;
   }
-  Slot& slot = slots_.at(index);
-  made_[index] = std::move(result);
-  slot.destination = slot.written = &made_[index];
+  results_.at(index) = std::move(result);
+  slots_[index].written = &results_[index];
+}
+
+void CallBuffers::hold(std::shared_ptr<const void> owner) {
+  if (owner) used_.push_back(std::move(owner));
 }
 
 void CallBuffers::deliver() {
   for (std::size_t index = 0; index < slots_.size(); ++index) {
-    const Slot& slot = slots_[index];
-    if (slot.written == nullptr) {
+    const Tensor* written = slots_[index].written;
+    if (written == nullptr) {
       fail(ErrorCode::Internal, R"(the {} back end did not write output "{}")", engine_.backend,
-           engine_.model.outputs()[index].name);
+           engine_.debug.model->graph.outputs[index].name);
     }
-    if (slot.written != slot.destination) copy_elements(*slot.written, *slot.destination, stream_);
+    if (written != &results_[index]) copy_elements(*written, results_[index], stream_);
   }
 }
 
-std::vector<Tensor> CallBuffers::close() {
-  for (Slot& slot : slots_) slot.destination = slot.written = nullptr;
+void CallBuffers::close() {
+  for (Slot& slot : slots_) slot.written = nullptr;
   staged_inputs_.clear();
   used_.clear();
-  return std::exchange(made_, {});
 }
 
-const Tensor& CallBuffers::destination_for(std::size_t index, DataType type, const Shape& shape) {
-  if (target_ == Target::CallersTensors) {
-    const Tensor& given = given_[index];
-    if (given.type() != type || given.shape() != shape) {
-      refuse(R"(output "{}" is {} for these inputs, but the tensor given for it is {})",
-             engine_.model.outputs()[index].name, describe(type, shape), describe(given.type(), given.shape()));
+void CallBuffers::forget() { std::ranges::fill(results_, Tensor()); }
+
+void CallBuffers::place_result(std::size_t index, DataType type, const Shape& shape) {
+  Tensor& result = results_[index];
+  if (index >= engine_.model.outputs().size()) {
+    result = reuse(slots_[index].stand_in, type, shape);
+  } else if (!is_given(index)) {
+    if (is(result, type, shape)) return;
+    if (!on_host_ || resources_.device == Device::cpu()) {
+      result = resources_.allocate(type, shape);
+    } else {
+      result = pinned_ ? resources_.allocate_pinned(type, shape) : Tensor::empty(type, shape);
     }
-    return given;
+  } else if (const Tensor& given = given_[index]; is(given, type, shape)) {
+    result = given;
+  } else if (given.type() == type && given.bytes() >= bytes_of(type, shape) &&
+             engine_.output_shapes.depends_on_data(index)) {
+    result = {type, shape, given.device(), given.data(), given.owner()};
+  } else {
+    refuse(R"(output "{}" is {} for these inputs, but the tensor given for it is {})",
+           engine_.model.outputs()[index].name, describe(type, shape), describe(given.type(), given.shape()));
   }
-  Tensor& made = made_[index];
-  if (!made.valid() || made.type() != type || made.shape() != shape) {
-    const bool on_device = target_ == Target::NewOnDevice || device_ == Device::cpu();
-    made = on_device ? engine_.resources.allocate(type, shape) : Tensor::empty(type, shape);
-  }
-  return made;
 }
 
 // Calls never overlap on the device, so one may overwrite what the one before it used.
 const Tensor& CallBuffers::reuse(Tensor& buffer, DataType type, const Shape& shape) {
-  if (!buffer.valid() || buffer.type() != type || buffer.shape() != shape) {
+  if (!is(buffer, type, shape)) {
+    if (captured_) fail(ErrorCode::InvalidState, "run this context once with these shapes before capturing it");
     buffer = {};
-    buffer = engine_.resources.allocate(type, shape);
+    buffer = resources_.allocate(type, shape);
   }
-  note_use(buffer);
+  hold(buffer.owner());
   return buffer;
-}
-
-void CallBuffers::note_use(const Tensor& tensor) {
-  if (tensor.owner()) used_.push_back(tensor.owner());
 }
 
 }  // namespace hasten

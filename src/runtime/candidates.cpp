@@ -20,9 +20,9 @@ struct NamedBackend {
 std::optional<NamedBackend> named_backend(const Options& options) {
   std::optional<NamedBackend> named;
   for (const auto& [key, value] : options.values()) {
-    const std::size_t dot = key.find('.');
-    if (dot == std::string::npos && (key != "backend" || value == "auto")) continue;
-    const NamedBackend next{dot == std::string::npos ? value : key.substr(0, dot), fmt::format("{}={}", key, value)};
+    const std::optional<std::string_view> name = backend_named_by(key, value);
+    if (!name) continue;
+    const NamedBackend next{std::string(*name), fmt::format("{}={}", key, value)};
     if (named && named->name != next.name) {
       fail(ErrorCode::InvalidConfig, "{} asks for the {} back end, but {} asks for {}; drop one of the two",
            named->setting, named->name, next.setting, next.name);
@@ -56,7 +56,7 @@ void check_present(Device device) {
 std::vector<Candidate> candidates_for(const Options& options, std::optional<Device> given) {
   const std::optional<Device> device = named_device(options, given);
   if (const std::optional<NamedBackend> named = named_backend(options)) {
-    const BackendEntry& entry = *std::ranges::find(backend_entries(), named->name, &BackendEntry::name);
+    const BackendEntry& entry = backend_entry(named->name);
     if (device && device->kind != entry.runs_on) {
       fail(ErrorCode::InvalidConfig,
            "{} asks for the {} back end, which runs on {}, but the device is {}; change one of the two", named->setting,

@@ -2,22 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
-#include <optional>
 #include <ostream>
+#include <tuple>
 #include <utility>
 
 #include "base/fail.h"
-#include "runtime/built_engine.h"
-#include "runtime/call_buffers.h"
-#include "runtime/internals.h"
-#include "runtime/progress_scope.h"
-#include "runtime/queued_work.h"
+#include "runtime/runner.h"
 
 namespace hasten {
 namespace {
-
-using Target = CallBuffers::Target;
 
 // Holds a context for the length of one public call, with its device current.
 class Entry {
@@ -40,91 +33,77 @@ class Entry {
 
 struct Context::State {
   explicit State(std::shared_ptr<const BuiltEngine> built)
-      : engine(std::move(built)), device(engine->resources.device()), buffers(*engine) {
-    const gpu::DeviceScope scope(device);
-    executor = engine->program->make_executor();
-    if (device.kind == Device::Kind::Cuda) queue.emplace();
+      : engine(std::move(built)),
+        resources(Internals::of(engine->resources)),
+        bound_inputs(engine->model.inputs().size()),
+        bound_outputs(engine->model.outputs().size()) {
+    engine->check_process();
+    const gpu::DeviceScope scope(resources.device);
+    runner = std::make_unique<Runner>(*engine);
   }
 
   ~State() {
-    const gpu::DeviceScope scope(device);
-    queue.reset();
-    executor.reset();
+    // A forked child cannot wait for its parent's work.
+    if (engine->origin.inherited()) std::ignore = runner.release();
+    if (!runner) return;
+    const gpu::DeviceScope scope(resources.device);
+    runner.reset();
   }
 
-  // Runs the back end, on `stream` if the device has streams, and gives the outputs that were made.
-  std::vector<Tensor> launch(std::span<const Tensor> inputs, Target target, std::span<const Tensor> outputs,
-                             const StreamRef& stream, bool captured) {
-    const ProgressScope progress(monitor.get());
-    if (stream && !captured) queue->begin(stream);
-    std::exception_ptr failure;
-    try {
-      executor->run(buffers.open(inputs, target, outputs, stream ? stream->handle : nullptr));
-      buffers.deliver();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    // A call that failed may have queued work too. The first error stands.
-    try {
-      if (captured) {
-        queue->keep_for_life(buffers.used());
-      } else if (stream) {
-        queue->end(buffers.used());
-        if (failure) queue->wait();
-      }
-    } catch (...) {
-      if (!failure) failure = std::current_exception();
-    }
-    std::vector<Tensor> made = buffers.close();
-    if (failure) std::rethrow_exception(failure);
-    return made;
+  // Runs the body of a public call.
+  template <typename Body>
+  decltype(auto) enter(const Body& body) {
+    const auto find_recorder = [&] {
+      const std::shared_ptr<ErrorRecorder> own = recorder.get();
+      return own ? own : resources.reporters->recorder.get();
+    };
+    return report_failure(find_recorder, [&] {
+      engine->check_process();
+      const Entry entry(busy, resources.device);
+      return body();
+    });
   }
 
-  // Waiting runs have a stream to themselves, so that contexts run side by side. It follows that of the resources.
-  const StreamRef& stream_for_run() {
-    if (!queue) return own_stream;
-    const StreamRef shared = Internals::of(engine->resources).current_stream();
-    if (gpu::is_capturing(shared->handle)) {
-      fail(ErrorCode::InvalidState, "run waits, so it cannot be captured in a CUDA graph; use enqueue");
-    }
-    if (!own_stream) {
-      handover = gpu::make_event();
-      own_stream = Internals::of(Stream(device));
-    }
-    gpu::check(gpu::driver().cuEventRecord(handover.get(), shared->handle), "mark the stream's earlier work");
-    gpu::check(gpu::driver().cuStreamWaitEvent(own_stream->handle, handover.get(), CU_EVENT_WAIT_DEFAULT),
-               "order a run after the stream's earlier work");
-    return own_stream;
+  Results run(std::span<const Tensor> inputs) {
+    runner->run(inputs, bound_outputs);
+    return {engine->model, {runner->results().begin(), runner->results().end()}};
   }
 
-  void enqueue(std::span<const Tensor> inputs, std::span<const Tensor> outputs, const StreamRef& stream) {
-    const Entry entry(busy, device);
-    engine->signature.check_inputs(inputs);
-    engine->signature.check_outputs(outputs, inputs);
-    const bool captured = stream && gpu::is_capturing(stream->handle);
-    const auto passes = [&](const Tensor& tensor) { return buffers.passes_through(tensor); };
-    if (captured && !(std::ranges::all_of(inputs, passes) && std::ranges::all_of(outputs, passes))) {
-      refuse("while a stream is captured, all tensors must be on {} and aligned to 16 bytes", name_of(device));
-    }
-    launch(inputs, Target::CallersTensors, outputs, stream, captured);
-    if (!stream) wait();
+  Tensor output(std::size_t index) const {
+    if (index >= bound_outputs.size()) refuse("there is no output {}; the model has {}", index, bound_outputs.size());
+    const Tensor& bound = bound_outputs[index];
+    const Tensor& result = runner->results()[index];
+    if (result.valid() && (!bound.valid() || result.data() == bound.data())) return result;
+    if (bound.valid()) return bound;
+    fail(ErrorCode::InvalidState, R"(no tensor is bound to "{}", and no run has given one)",
+         engine->model.outputs()[index].name);
   }
 
-  void wait() {
-    if (queue) queue->wait();
-    executor->check_finished();
+  StreamRef choose(const Stream* stream) {
+    if (stream == nullptr) return resources.current_stream();
+    const StreamRef& chosen = Internals::of(*stream);
+    chosen->check_serves(resources.device);
+    return chosen;
+  }
+
+  void enqueue_bound(const Stream* stream) {
+    std::vector<TensorInfo> unbound;
+    for (std::size_t index = 0; index < bound_inputs.size(); ++index) {
+      if (!bound_inputs[index].valid()) unbound.push_back(engine->model.inputs()[index]);
+    }
+    for (std::size_t index = 0; index < bound_outputs.size(); ++index) {
+      if (!bound_outputs[index].valid()) unbound.push_back(engine->model.outputs()[index]);
+    }
+    if (!unbound.empty()) fail(ErrorCode::InvalidState, "no tensor is bound to {}", list_names(unbound));
+    runner->enqueue(bound_inputs, bound_outputs, choose(stream));
   }
 
   std::shared_ptr<const BuiltEngine> engine;
-  Device device;
+  ResourcesState& resources;
   std::atomic<bool> busy = false;
-  std::shared_ptr<ProgressMonitor> monitor;
-  std::unique_ptr<Executor> executor;
-  CallBuffers buffers;
-  // On a GPU only.
-  std::optional<QueuedWork> queue;
-  StreamRef own_stream;
-  gpu::Event handover;
+  CallbackSlot<ErrorRecorder> recorder;
+  std::vector<Tensor> bound_inputs, bound_outputs;
+  std::unique_ptr<Runner> runner;
 };
 
 Context::Context(std::shared_ptr<const BuiltEngine> engine) : state_(std::make_unique<State>(std::move(engine))) {}
@@ -138,36 +117,89 @@ Context::State& Context::state() const {
 }
 
 Results Context::run(std::span<const Tensor> inputs) {
-  State& self = state();
-  const Entry entry(self.busy, self.device);
-  self.engine->signature.check_inputs(inputs);
-  const bool on_host = std::ranges::all_of(inputs, [](const Tensor& input) { return input.device() == Device::cpu(); });
-  std::vector<Tensor> outputs =
-      self.launch(inputs, on_host ? Target::NewOnHost : Target::NewOnDevice, {}, self.stream_for_run(), false);
-  self.wait();
-  return {self.engine->model, std::move(outputs)};
+  return state().enter([&] { return state_->run(inputs); });
 }
 
-Results Context::run(const NamedTensors& inputs) { return run(state().engine->signature.in_order(inputs)); }
+Results Context::run(const NamedTensors& inputs) {
+  return state().enter([&] { return state_->run(state_->engine->signature.in_order(inputs, state_->bound_inputs)); });
+}
 
 void Context::enqueue(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
-  state().enqueue(inputs, outputs, Internals::of(state().engine->resources).current_stream());
+  state().enter([&] { state_->runner->enqueue(inputs, outputs, state_->choose(nullptr)); });
 }
 
 void Context::enqueue(std::span<const Tensor> inputs, std::span<const Tensor> outputs, const Stream& stream) {
-  const StreamRef& chosen = Internals::of(stream);
-  chosen->check_serves(state().device);
-  state().enqueue(inputs, outputs, chosen);
+  state().enter([&] { state_->runner->enqueue(inputs, outputs, state_->choose(&stream)); });
+}
+
+void Context::enqueue() {
+  state().enter([&] { state_->enqueue_bound(nullptr); });
+}
+
+void Context::enqueue(const Stream& stream) {
+  state().enter([&] { state_->enqueue_bound(&stream); });
 }
 
 void Context::wait() {
-  const Entry entry(state().busy, state().device);
-  state().wait();
+  state().enter([&] { state_->runner->wait(); });
 }
 
+void Context::bind(std::string_view name, Tensor tensor) {
+  state().enter([&] {
+    const Signature& signature = state_->engine->signature;
+    const auto [is_input, index] = signature.find(name);
+    if (tensor.valid()) is_input ? signature.check_input(index, tensor) : signature.check_output(index, tensor);
+    (is_input ? state_->bound_inputs : state_->bound_outputs)[index] = std::move(tensor);
+  });
+}
+
+Tensor Context::tensor(std::string_view name) const {
+  return state().enter([&] {
+    const auto [is_input, index] = state_->engine->signature.find(name);
+    if (!is_input) return state_->output(index);
+    if (!state_->bound_inputs[index].valid()) fail(ErrorCode::InvalidState, R"(no tensor is bound to "{}")", name);
+    return state_->bound_inputs[index];
+  });
+}
+
+Tensor Context::output(std::size_t index) const {
+  return state().enter([&] { return state_->output(index); });
+}
+
+void Context::forget_outputs() { state_->runner->forget_results(); }
+
+// Each of these swaps, so that the old callback is released after the context is free again.
 void Context::set_progress_monitor(std::shared_ptr<ProgressMonitor> monitor) {
-  const Entry entry(state().busy, state().device);
-  state().monitor = std::move(monitor);
+  state().enter([&] { state_->runner->monitor.swap(monitor); });
+}
+
+void Context::set_profiler(std::shared_ptr<Profiler> profiler) {
+  state().enter([&] { state_->runner->profiler.swap(profiler); });
+}
+
+void Context::set_debug_listener(std::shared_ptr<DebugListener> listener) {
+  state().enter([&] {
+    if (listener && state_->engine->debug.tensors.empty()) {
+      fail(ErrorCode::InvalidState,
+           "the engine has no debug tensors for a listener to see; build it with debug_tensors");
+    }
+    state_->runner->listener.swap(listener);
+  });
+}
+
+void Context::set_error_recorder(std::shared_ptr<ErrorRecorder> recorder) { state().recorder.set(std::move(recorder)); }
+
+void Context::set_debug_tensor(std::string_view name, bool on) {
+  state().enter([&] {
+    const std::vector<DebugTensor>& tensors = state_->engine->debug.tensors;
+    const auto found = std::ranges::find(tensors, name, &DebugTensor::name);
+    if (found == tensors.end()) refuse(R"("{}" is not a debug tensor; name it in the debug_tensors option)", name);
+    state_->runner->watched[static_cast<std::size_t>(found - tensors.begin())] = on;
+  });
+}
+
+void Context::report_profile() {
+  state().enter([&] { state_->runner->report_profile(); });
 }
 
 std::string Context::summary() const { return state().engine->summary("Context"); }

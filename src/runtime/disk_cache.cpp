@@ -55,7 +55,11 @@ std::optional<std::string> DiskCache::read(std::string_view key) {
   }
   const std::string_view entry = file.text();
   if (entry.size() < checksum_size || !entry.starts_with(checksum(key, entry.substr(checksum_size)))) {
-    log_.write(Severity::Info, fmt::format(R"(the cache entry "{}" is damaged, and will be rebuilt)", path.string()));
+    const std::string text = fmt::format(R"(the cache entry "{}" is damaged)", path.string());
+    std::error_code ignored;
+    fs::remove(path, ignored);
+    if (log_.is_fatal(Severity::Info, ErrorCode::InvalidState, text))
+      throw RecordedError(ErrorCode::InvalidState, text);
     return std::nullopt;
   }
   std::error_code ignored;

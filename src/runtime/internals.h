@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -16,6 +17,8 @@ namespace onnx {
 struct Model;
 }
 
+struct EngineFile;
+
 struct StreamState {
   CUstream handle = nullptr;
   // Null for CUDA's default streams, which belong to whichever context is current.
@@ -29,24 +32,43 @@ struct StreamState {
 };
 using StreamRef = std::shared_ptr<const StreamState>;
 
+// Its calls report to no recorder, so the runtime uses these and not the public ones.
 struct ResourcesState {
-  Device device;
-  std::shared_ptr<Logger> logger;
-  std::shared_ptr<DeviceMemory> memory;
-  std::mutex stream_mutex;
-  // Null on a CPU.
-  StreamRef stream;
+  explicit ResourcesState(Device chosen);
+  ~ResourcesState();
 
   StreamRef current_stream() {
-    const std::scoped_lock lock(stream_mutex);
+    const std::scoped_lock lock(mutex);
     return stream;
   }
+  Tensor allocate(DataType type, Shape shape) const;
+  Tensor allocate_pinned(DataType type, Shape shape) const;
+
+  // Runs the body of a public call.
+  template <typename Body>
+  decltype(auto) reported(const Body& body) const {
+    return report_failure([this] { return reporters->recorder.get(); }, body);
+  }
+
+  const Device device;
+  const std::shared_ptr<Reporters> reporters = std::make_shared<Reporters>();
+  const std::shared_ptr<DeviceMemory> memory;
+  const std::shared_ptr<DeviceMemory> pinned_memory;
+
+  // Guards the rest.
+  std::mutex mutex;
+  // Null on a CPU.
+  StreamRef stream;
+  // See Services::share.
+  std::map<std::string, std::shared_ptr<void>> shared;
 };
 
 struct ModelState {
   std::shared_ptr<const onnx::Model> source;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  // Null unless the model came from an engine file.
+  std::shared_ptr<const EngineFile> engine_file;
 };
 
 // The runtime's way into the public handles.
@@ -55,6 +77,7 @@ struct Internals {
   static const StreamRef& of(const Stream& stream);
   static ResourcesState& of(const Resources& resources) { return *resources.state_; }
   static const ModelState& of(const Model& model) { return *model.state_; }
+  static Model share(std::shared_ptr<const ModelState> model) { return Model(std::move(model)); }
   static Stream share(StreamRef stream) { return Stream(std::move(stream)); }
 };
 

@@ -3,21 +3,17 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <atomic>
 #include <cstdio>
 #include <utility>
 
 namespace hasten {
 namespace {
 
-class StandardErrorLogger final : public Logger {
- public:
-  void log(Severity severity, std::string_view text) override {
-    // One call holds the file's lock for the whole line, so lines from several threads never mix.
-    const std::string line = fmt::format("hasten: {}: {}\n", name_of(severity), text);
-    std::fwrite(line.data(), 1, line.size(), stderr);
-  }
-};
+void write_to_standard_error(Severity severity, std::string_view text) {
+  // One call holds the file's lock for the whole line, so lines from several threads never mix.
+  const std::string line = fmt::format("hasten: {}: {}\n", name_of(severity), text);
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
 
 }  // namespace
 
@@ -26,9 +22,7 @@ std::string_view name_of(Severity severity) {
   return names.at(static_cast<std::size_t>(severity));
 }
 
-std::shared_ptr<Logger> standard_error_logger() { return std::make_shared<StandardErrorLogger>(); }
-
-Log::Log(std::shared_ptr<Logger> logger, const Options& options) : logger_(std::move(logger)) {
+Log::Log(std::shared_ptr<const Reporters> reporters, const Options& options) : reporters_(std::move(reporters)) {
   const std::string level = options.get("log_level");
   for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Info, Severity::Verbose}) {
     if (name_of(severity) == level) threshold_ = severity;
@@ -38,12 +32,16 @@ Log::Log(std::shared_ptr<Logger> logger, const Options& options) : logger_(std::
 void Log::write(Severity severity, std::string_view text) const noexcept {
   if (!passes(severity)) return;
   try {
-    logger_->log(severity, std::string(text));
+    const std::shared_ptr<Logger> logger = reporters_->logger.get();
+    logger ? logger->log(severity, std::string(text)) : write_to_standard_error(severity, text);
   } catch (...) {
-    static std::atomic<bool> reported = false;
-    if (!reported.exchange(true))
-      std::fputs("hasten: error: the logger threw an exception, and lost a message\n", stderr);
+    note_ignored_throw(QuietCallback::Logger);
   }
+}
+
+bool Log::is_fatal(Severity severity, ErrorCode code, std::string_view text) const noexcept {
+  write(severity, text);
+  return record(reporters_->recorder.get().get(), code, text);
 }
 
 }  // namespace hasten

@@ -5,22 +5,29 @@
 
 #include "hasten/logger.h"
 #include "hasten/options.h"
+#include "runtime/callbacks.h"
 
 namespace hasten {
 
-// Writes whole lines, each with its severity.
-std::shared_ptr<Logger> standard_error_logger();
+// The two callbacks of a Resources that hear of trouble.
+struct Reporters {
+  // With none, whole lines go to standard error, each with its severity.
+  CallbackSlot<Logger> logger;
+  CallbackSlot<ErrorRecorder> recorder;
+};
 
-// A logger behind the threshold that the options set.
+// Reporters behind the threshold that the options set.
 class Log {
  public:
-  Log(std::shared_ptr<Logger> logger, const Options& options);
+  Log(std::shared_ptr<const Reporters> reporters, const Options& options);
 
   bool passes(Severity severity) const { return severity <= threshold_; }
   void write(Severity severity, std::string_view text) const noexcept;
+  // Logs and records an error that the call can survive. Says whether the recorder wants it to stop all the same.
+  bool is_fatal(Severity severity, ErrorCode code, std::string_view text) const noexcept;
 
  private:
-  std::shared_ptr<Logger> logger_;
+  std::shared_ptr<const Reporters> reporters_;
   Severity threshold_ = Severity::Warning;
 };
 

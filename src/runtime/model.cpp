@@ -2,36 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include <cstring>
-
-#include "base/fail.h"
-#include "base/files.h"
-#include "base/memory.h"
 #include "onnx/model.h"
 #include "runtime/internals.h"
+#include "runtime/model_source.h"
 
 namespace hasten {
 namespace {
-
-std::vector<TensorInfo> infos_of(const std::vector<onnx::ValueInfo>& values) {
-  std::vector<TensorInfo> infos;
-  for (const onnx::ValueInfo& value : values) {
-    TensorInfo& info = infos.emplace_back(TensorInfo{value.name, value.type, value.foreign_type});
-    if (!value.shape) continue;
-    info.shape.emplace();
-    for (const auto& [size, name] : *value.shape) {
-      // Exporters also spell an unknown size as -1, or as the name "?".
-      info.shape->push_back({size >= 0 ? size : std::nullopt, name == "?" ? "" : name});
-    }
-  }
-  return infos;
-}
-
-std::shared_ptr<const ModelState> read_state(const MappedFile& file, const std::filesystem::path& folder) {
-  auto source = std::make_shared<const onnx::Model>(onnx::read_model(file.bytes, file.owner, folder));
-  return std::make_shared<ModelState>(
-      ModelState{source, infos_of(source->graph.inputs), infos_of(source->graph.outputs)});
-}
 
 void add_facts(const onnx::Graph& graph, ModelFacts& facts) {
   for (const onnx::StoredTensor& weight : graph.initializers) {
@@ -56,25 +32,21 @@ std::string describe(const TensorInfo& info) {
   const std::string_view type = info.type ? name_of(*info.type) : foreign;
   if (!info.shape) return fmt::format("{}[...]", type);
   std::vector<std::string> sizes;
-  for (const auto& [size, name] : *info.shape)
+  for (const auto& [size, name, range] : *info.shape)
     sizes.push_back(size ? std::to_string(*size) : name.empty() ? "?" : name);
   return fmt::format("{}[{}]", type, fmt::join(sizes, ","));
 }
 
 Model Model::load(const std::filesystem::path& path) {
-  const MappedFile file = map_file(path);
-  try {
-    return Model(read_state(file, std::filesystem::absolute(path).parent_path()));
-  } catch (const Error& error) {
-    fail(error.code(), R"(cannot load "{}": {})", path.string(), error.what());
-  }
+  return as_public_call([&] { return open_model(path, Expected::AnyModel); });
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, const std::filesystem::path& weights_folder) {
-  const std::shared_ptr<void> copy = allocate_host(bytes.size());
-  if (!bytes.empty()) std::memcpy(copy.get(), bytes.data(), bytes.size());
-  return Model(read_state({{static_cast<const std::byte*>(copy.get()), bytes.size()}, copy},
-                          weights_folder.empty() ? weights_folder : std::filesystem::absolute(weights_folder)));
+  return as_public_call([&] { return open_model(bytes, Expected::AnyModel, weights_folder); });
+}
+
+Model Model::read(const std::shared_ptr<Reader>& reader, const std::filesystem::path& weights_folder) {
+  return as_public_call([&] { return open_model(reader, Expected::AnyModel, weights_folder); });
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
@@ -83,7 +55,7 @@ const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; 
 
 ModelFacts Model::facts() const {
   const onnx::Model& source = *state_->source;
-  ModelFacts facts{.format = "onnx", .producer = source.producer};
+  ModelFacts facts{.format = state_->engine_file ? "hasten engine" : "onnx", .producer = source.producer};
   for (const auto& [domain, version] : source.opsets) facts.opsets[domain.empty() ? "ai.onnx" : domain] = version;
   add_facts(source.graph, facts);
   return facts;

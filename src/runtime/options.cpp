@@ -13,6 +13,7 @@ namespace {
 
 const OptionSpec& spec_of(std::string_view key) {
   const auto table = Options::table();
+  if (key.starts_with(shape_key_prefix)) key = "shape.NAME";
   if (const auto found = std::ranges::find(table, key, &OptionSpec::name); found != table.end()) return *found;
   const auto nearest =
       std::ranges::min_element(table, {}, [&](const OptionSpec& spec) { return edit_distance(key, spec.name); });
@@ -40,20 +41,26 @@ std::optional<std::string> expected_in_place_of(std::string_view value, const Op
     case OptionType::Path:
       if (value.empty() || value.find('\0') != std::string_view::npos) return "a path";
       break;
+    case OptionType::Size:
+      if (!parse_count(value)) return "a whole number that is 0 or more";
+      break;
+    case OptionType::Names:
+      if (std::ranges::count(split(value, ','), "") > 0) return "none, all, or names with commas between them";
+      break;
+    case OptionType::ShapeRange:
+      if (value != "any" && !parse_shape_range(value)) {
+        return "a shape such as 1x3x224x224, MIN..MAX or MIN..USUAL..MAX, where all have one rank and no size falls "
+               "from one to the next";
+      }
+      break;
+    case OptionType::ShapeSets:
+      if (!parse_shape_sets(value)) return "none, or sets such as 1x16+1x16,8x64+8x64, with a shape for each input";
+      break;
   }
   return std::nullopt;
 }
 
 }  // namespace
-
-std::optional<Device> parse_device(std::string_view text) {
-  constexpr std::string_view numbered = "cuda:";
-  if (text == "cpu") return Device::cpu();
-  if (text == "cuda") return Device::cuda();
-  if (!text.starts_with(numbered)) return std::nullopt;
-  const std::optional<int> index = parse_count(text.substr(numbered.size()));
-  return index ? std::optional(Device::cuda(*index)) : std::nullopt;
-}
 
 Options::Options(std::initializer_list<std::pair<std::string_view, std::string_view>> values) {
   for (const auto& [key, value] : values) set(key, value);
@@ -73,7 +80,8 @@ std::string Options::get(std::string_view key) const {
 }
 
 Options& Options::reset(std::string_view key) {
-  values_.erase(std::string(spec_of(key).name));
+  spec_of(key);
+  values_.erase(std::string(key));
   return *this;
 }
 

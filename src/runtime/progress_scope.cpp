@@ -1,10 +1,10 @@
 #include "runtime/progress_scope.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <utility>
 
 #include "base/fail.h"
+#include "runtime/callbacks.h"
 
 namespace hasten {
 namespace {
@@ -15,7 +15,7 @@ void finish_quietly(ProgressMonitor& monitor, std::string_view phase) noexcept {
   try {
     monitor.phase_finish(phase);
   } catch (...) {
-    std::fputs("hasten: error: the progress monitor threw an exception as a call ended\n", stderr);
+    note_ignored_throw(QuietCallback::PhaseFinish);
   }
 }
 
@@ -23,7 +23,17 @@ void finish_quietly(ProgressMonitor& monitor, std::string_view phase) noexcept {
 
 ProgressScope::ProgressScope(ProgressMonitor* monitor, std::optional<std::string_view> root)
     : monitor_(monitor), root_(root), outer_(current_scope) {
-  if (monitor_ != nullptr && root_) monitor_->phase_start(*root_, std::nullopt, 1);
+  open(std::nullopt);
+}
+
+ProgressScope::ProgressScope(std::string_view name, std::size_t steps)
+    : monitor_(current_scope->monitor_), root_(name), steps_(steps), outer_(current_scope) {
+  outer_->finish_phase();
+  open(outer_->root_);
+}
+
+void ProgressScope::open(std::optional<std::string_view> parent) {
+  if (monitor_ != nullptr && root_) call_back([&] { monitor_->phase_start(*root_, parent, steps_); });
   current_scope = this;
 }
 
@@ -39,9 +49,11 @@ void ProgressScope::report(std::string_view phase, std::size_t done, std::size_t
   }
 }
 
-void ProgressScope::complete() {
+void ProgressScope::complete_step() {
   finish_phase();
-  if (monitor_ != nullptr && root_) step(*root_, 0);
+  if (monitor_ == nullptr || !root_) return;
+  step(*root_, done_++);
+  if (done_ == steps_) call_back([&] { monitor_->phase_finish(*std::exchange(root_, std::nullopt)); });
 }
 
 void ProgressScope::advance(std::string_view name, std::size_t done, std::size_t total) {
@@ -49,7 +61,7 @@ void ProgressScope::advance(std::string_view name, std::size_t done, std::size_t
   if (phase_ && (phase_->name != name || phase_->total != total || done < phase_->done)) finish_phase();
   if (!phase_) {
     Phase started{.name = std::string(name), .total = total};
-    monitor_->phase_start(started.name, root_, total);
+    call_back([&] { monitor_->phase_start(started.name, root_, total); });
     phase_ = std::move(started);
   }
   if (std::exchange(phase_->done, done) < done) step(phase_->name, done - 1);
@@ -57,11 +69,13 @@ void ProgressScope::advance(std::string_view name, std::size_t done, std::size_t
 }
 
 void ProgressScope::step(std::string_view name, std::size_t index) {
-  if (!monitor_->step_complete(name, index)) fail(ErrorCode::Cancelled, R"(cancelled during "{}")", name);
+  if (!call_back([&] { return monitor_->step_complete(name, index); }))
+    fail(ErrorCode::Cancelled, R"(cancelled during "{}")", name);
 }
 
 void ProgressScope::finish_phase() {
-  if (const auto finished = std::exchange(phase_, std::nullopt)) monitor_->phase_finish(finished->name);
+  if (const auto finished = std::exchange(phase_, std::nullopt))
+    call_back([&] { monitor_->phase_finish(finished->name); });
 }
 
 }  // namespace hasten

@@ -15,14 +15,16 @@ class ProgressScope {
  public:
   // With a `root`, a phase of that name spans the scope and is the parent of the others.
   explicit ProgressScope(ProgressMonitor* monitor, std::optional<std::string_view> root = std::nullopt);
+  // A phase inside the scope that this thread is in.
+  ProgressScope(std::string_view name, std::size_t steps);
   ~ProgressScope();
   ProgressScope(const ProgressScope&) = delete;
   ProgressScope& operator=(const ProgressScope&) = delete;
 
   // As Services::progress. On a thread that is in no scope it does nothing.
   static void report(std::string_view phase, std::size_t done, std::size_t total);
-  // Reports the root's one step.
-  void complete();
+  // Reports a step of the scope's own phase. The last one finishes it.
+  void complete_step();
 
  private:
   struct Phase {
@@ -31,12 +33,15 @@ class ProgressScope {
     std::size_t total = 0;
   };
 
+  void open(std::optional<std::string_view> parent);
   void advance(std::string_view name, std::size_t done, std::size_t total);
   void step(std::string_view name, std::size_t index);
   void finish_phase();
 
   ProgressMonitor* monitor_;
   std::optional<std::string_view> root_;
+  std::size_t steps_ = 1;
+  std::size_t done_ = 0;
   std::optional<Phase> phase_;
   ProgressScope* outer_;
 };

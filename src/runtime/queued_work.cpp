@@ -33,7 +33,7 @@ void QueuedWork::end(const Owners& used) {
   if (changed || !stream_->owned) seal();
 }
 
-void QueuedWork::keep_for_life(const Owners& used) { captured_.insert(captured_.end(), used.begin(), used.end()); }
+void QueuedWork::keep_for_life(const Owners& used) { captured_.insert(used.begin(), used.end()); }
 
 void QueuedWork::wait() {
   if (open_) {

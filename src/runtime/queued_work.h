@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "gpu/driver.h"
@@ -47,7 +48,7 @@ class QueuedWork {
   // Oldest first. Each is ordered after the one before.
   std::deque<Batch> sealed_;
   std::vector<Batch> spare_;
-  Owners captured_;
+  std::set<std::shared_ptr<const void>> captured_;
 };
 
 }  // namespace hasten

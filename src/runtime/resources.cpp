@@ -9,6 +9,27 @@
 #include "runtime/log.h"
 
 namespace hasten {
+namespace {
+
+Tensor tensor_from(DeviceMemory& pool, DataType type, Shape shape, Device device) {
+  std::shared_ptr<void> memory = pool.allocate_pooled(bytes_of(type, shape));
+  void* data = memory.get();
+  return {type, std::move(shape), device, data, std::move(memory)};
+}
+
+void check_copy(const Tensor& from, const Tensor& to, Device device) {
+  for (const Tensor* tensor : {&from, &to}) {
+    if (!tensor->valid()) refuse("cannot copy a tensor that has no memory");
+    if (tensor->device() != Device::cpu() && tensor->device() != device) {
+      refuse("resources on {} cannot copy a tensor on {}", name_of(device), name_of(tensor->device()));
+    }
+  }
+  if (from.type() != to.type() || from.shape() != to.shape()) {
+    refuse("cannot copy a tensor {} to one {}", describe(from.type(), from.shape()), describe(to.type(), to.shape()));
+  }
+}
+
+}  // namespace
 
 void copy_elements(const Tensor& from, const Tensor& to, CUstream stream) {
   if (from.bytes() == 0) return;
@@ -30,54 +51,90 @@ int gpu_count() {
   }
 }
 
-Resources::Resources(Device device, std::shared_ptr<Logger> logger) : state_(std::make_shared<ResourcesState>()) {
+ResourcesState::ResourcesState(Device chosen)
+    : device(chosen),
+      memory(std::make_shared<DeviceMemory>(device, DeviceMemory::Kind::OnDevice, Log(reporters, {}))),
+      pinned_memory(std::make_shared<DeviceMemory>(device, DeviceMemory::Kind::Pinned, Log(reporters, {}))) {
   if (device.kind == Device::Kind::Cpu && device.index != 0) refuse("the CPU's index is 0, not {}", device.index);
-  state_->device = device;
-  state_->logger = logger ? std::move(logger) : standard_error_logger();
-  state_->memory = std::make_shared<DeviceMemory>(device);
-  if (device.kind == Device::Kind::Cuda) state_->stream = Internals::of(Stream(device));
+  if (device.kind == Device::Kind::Cuda) stream = Internals::of(Stream(device));
+}
+
+ResourcesState::~ResourcesState() {
+  const gpu::DeviceScope scope(device);
+  shared.clear();
+}
+
+Tensor ResourcesState::allocate(DataType type, Shape shape) const {
+  return tensor_from(*memory, type, std::move(shape), device);
+}
+
+Tensor ResourcesState::allocate_pinned(DataType type, Shape shape) const {
+  if (device.kind == Device::Kind::Cpu) fail(ErrorCode::InvalidState, "pinned memory needs resources on a GPU");
+  return tensor_from(*pinned_memory, type, std::move(shape), Device::cpu());
+}
+
+Resources::Resources(Device device, std::shared_ptr<Logger> logger) : state_(std::make_shared<ResourcesState>(device)) {
+  set_logger(std::move(logger));
 }
 
 Device Resources::device() const { return state_->device; }
 
+void Resources::set_logger(std::shared_ptr<Logger> logger) const { state_->reporters->logger.set(std::move(logger)); }
+
+void Resources::set_error_recorder(std::shared_ptr<ErrorRecorder> recorder) const {
+  state_->reporters->recorder.set(std::move(recorder));
+}
+
+void Resources::set_allocator(std::shared_ptr<GpuAllocator> allocator) const {
+  state_->reported([&] {
+    if (allocator && device().kind == Device::Kind::Cpu) {
+      fail(ErrorCode::UnsupportedState,
+           "resources on the CPU take no GPU allocator, because their back ends would not call it");
+    }
+    state_->memory->set_allocator(std::move(allocator));
+  });
+}
+
 Stream Resources::stream() const {
-  if (device().kind == Device::Kind::Cpu) fail(ErrorCode::InvalidState, "resources on the CPU have no stream");
-  return Internals::share(state_->current_stream());
+  return state_->reported([&] {
+    if (device().kind == Device::Kind::Cpu) fail(ErrorCode::InvalidState, "resources on the CPU have no stream");
+    return Internals::share(state_->current_stream());
+  });
 }
 
 void Resources::set_stream(const Stream& stream) const {
-  StreamRef replacement = Internals::of(stream);
-  replacement->check_serves(device());
-  const std::scoped_lock lock(state_->stream_mutex);
-  state_->stream.swap(replacement);
+  state_->reported([&] {
+    StreamRef replacement = Internals::of(stream);
+    replacement->check_serves(device());
+    const std::scoped_lock lock(state_->mutex);
+    state_->stream.swap(replacement);
+  });
 }
 
 void Resources::synchronize() const {
   if (device().kind == Device::Kind::Cpu) return;
-  const gpu::DeviceScope scope(device());
-  stream().synchronize();
+  state_->reported([&] {
+    const gpu::DeviceScope scope(device());
+    Internals::share(state_->current_stream()).synchronize();
+  });
 }
 
 Tensor Resources::allocate(DataType type, Shape shape) const {
-  std::shared_ptr<void> memory = state_->memory->allocate_pooled(bytes_of(type, shape));
-  void* data = memory.get();
-  return {type, std::move(shape), device(), data, std::move(memory)};
+  return state_->reported([&] { return state_->allocate(type, std::move(shape)); });
+}
+
+Tensor Resources::allocate_pinned(DataType type, Shape shape) const {
+  return state_->reported([&] { return state_->allocate_pinned(type, std::move(shape)); });
 }
 
 void Resources::copy(const Tensor& from, const Tensor& to) const {
-  for (const Tensor* tensor : {&from, &to}) {
-    if (!tensor->valid()) refuse("cannot copy a tensor that has no memory");
-    if (tensor->device() != Device::cpu() && tensor->device() != device()) {
-      refuse("resources on {} cannot copy a tensor on {}", name_of(device()), name_of(tensor->device()));
-    }
-  }
-  if (from.type() != to.type() || from.shape() != to.shape()) {
-    refuse("cannot copy a tensor {} to one {}", describe(from.type(), from.shape()), describe(to.type(), to.shape()));
-  }
-  const gpu::DeviceScope scope(device());
-  const StreamRef stream = state_->current_stream();
-  copy_elements(from, to, stream ? stream->handle : nullptr);
-  if (stream) Internals::share(stream).synchronize();
+  state_->reported([&] {
+    check_copy(from, to, device());
+    const gpu::DeviceScope scope(device());
+    const StreamRef stream = state_->current_stream();
+    copy_elements(from, to, stream ? stream->handle : nullptr);
+    if (stream) Internals::share(stream).synchronize();
+  });
 }
 
 Tensor Resources::to_device(const Tensor& tensor) const {
@@ -96,6 +153,9 @@ Tensor Resources::to_host(const Tensor& tensor) const {
 
 std::size_t Resources::bytes_in_use() const { return state_->memory->bytes_in_use(); }
 
-void Resources::trim() const { state_->memory->trim(); }
+void Resources::trim() const {
+  state_->memory->trim();
+  state_->pinned_memory->trim();
+}
 
 }  // namespace hasten

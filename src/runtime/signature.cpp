@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "runtime/shape_ranges.h"
 
 namespace hasten {
 namespace {
@@ -36,21 +37,6 @@ void check_tensor(std::string_view role, const TensorInfo& info, const Tensor& t
   }
 }
 
-void check_shape(const TensorInfo& info, const Tensor& input) {
-  if (!info.shape) return;
-  const std::vector<Dimension>& expected = *info.shape;
-  if (input.shape().size() != expected.size()) {
-    refuse(R"(input "{}" is {}, of rank {}; expected {}, of rank {})", info.name, describe(input), input.shape().size(),
-           describe(info), expected.size());
-  }
-  for (std::size_t axis = 0; axis < expected.size(); ++axis) {
-    if (expected[axis].size && input.shape()[axis] != *expected[axis].size) {
-      refuse(R"(input "{}" is {}; expected {}, where dimension {} is {})", info.name, describe(input), describe(info),
-             axis, *expected[axis].size);
-    }
-  }
-}
-
 }  // namespace
 
 std::string list_names(std::span<const TensorInfo> infos) {
@@ -65,7 +51,14 @@ bool overlap(const Tensor& first, const Tensor& second) {
   return std::max(a, b) < std::min(a + first.bytes(), b + second.bytes());
 }
 
-Signature::Signature(Model model, Device device) : model_(std::move(model)), device_(device) {
+Signature::Signature(Model model, Device device, const Options& options)
+    : model_(std::move(model)),
+      device_(device),
+      inputs_(with_ranges(model_.inputs(), options)),
+      max_batch_(std::stoi(options.get("max_batch"))),
+      has_least_sizes_(std::ranges::any_of(options.values(), [](const auto& setting) {
+        return setting.first.starts_with(shape_key_prefix) && setting.second != "any";
+      })) {
   for (const TensorInfo& output : model_.outputs()) check_holdable("output", output);
   std::map<std::string_view, Place> first_places;
   for (std::size_t input = 0; input < model_.inputs().size(); ++input) {
@@ -80,51 +73,114 @@ Signature::Signature(Model model, Device device) : model_(std::move(model)), dev
   }
 }
 
-void Signature::check_inputs(std::span<const Tensor> inputs) const {
-  const std::vector<TensorInfo>& infos = model_.inputs();
-  check_count("input", infos, inputs.size());
-  for (std::size_t index = 0; index < inputs.size(); ++index) {
-    check_tensor("input", infos[index], inputs[index], device_);
-    check_shape(infos[index], inputs[index]);
+Signature::Port Signature::find(std::string_view name) const {
+  for (const auto* infos : {&inputs_, &model_.outputs()}) {
+    const auto found = std::ranges::find(*infos, name, &TensorInfo::name);
+    if (found != infos->end()) return {infos == &inputs_, static_cast<std::size_t>(found - infos->begin())};
   }
-  const auto size_at = [&](Place place) { return inputs[place.input].shape()[place.axis]; };
-  for (const auto& [first, second] : ties_) {
-    if (size_at(first) == size_at(second)) continue;
-    refuse(R"(dimension "{}" must have one size, but it is {} in input "{}" ({}) and {} in input "{}" ({}))",
-           (*infos[first.input].shape)[first.axis].name, size_at(first), infos[first.input].name,
-           describe(inputs[first.input]), size_at(second), infos[second.input].name, describe(inputs[second.input]));
+  refuse(R"(there is no tensor "{}"; the inputs are {}, and the outputs are {})", name, list_names(inputs_),
+         list_names(model_.outputs()));
+}
+
+void Signature::check_shape(std::size_t index, DataType type, const Shape& shape) const {
+  const TensorInfo& info = inputs_[index];
+  const auto refuse_because = [&](const std::string& reason) {
+    refuse(R"(input "{}" is {}{})", info.name, describe(type, shape), reason);
+  };
+  if (info.shape && shape.size() != info.shape->size()) {
+    refuse_because(
+        fmt::format(", of rank {}; expected {}, of rank {}", shape.size(), describe(info), info.shape->size()));
+  }
+  if (max_batch_ > 0 && !shape.empty() && shape[0] > max_batch_ && !(info.shape && info.shape->front().size)) {
+    refuse_because(fmt::format(": its batch of {} is above max_batch={}", shape[0], max_batch_));
+  }
+  for (std::size_t axis = 0; info.shape && axis < shape.size(); ++axis) {
+    const auto& [size, name, range] = (*info.shape)[axis];
+    if (size && shape[axis] != *size) {
+      refuse_because(fmt::format("; expected {}, where dimension {} is {}", describe(info), axis, *size));
+    }
+    if (range && (shape[axis] > range->max || (has_least_sizes_ && shape[axis] < range->min))) {
+      refuse_because(fmt::format(": dimension {} is {}, outside the range {}..{} that the engine was built for", axis,
+                                 shape[axis], range->min, range->max));
+    }
   }
 }
 
+template <typename ShapeOf>
+void Signature::check_ties(const ShapeOf& shape_of) const {
+  const auto size_at = [&](Place place) { return shape_of(place.input)[place.axis]; };
+  const auto describe_at = [&](Place place) {
+    const TensorInfo& info = inputs_[place.input];
+    return fmt::format(R"({} in input "{}" ({}))", size_at(place), info.name,
+                       describe(info.type.value_or(DataType::F32), shape_of(place.input)));
+  };
+  for (const auto& [first, second] : ties_) {
+    if (size_at(first) == size_at(second)) continue;
+    refuse(R"(dimension "{}" must have one size, but it is {} and {})", (*inputs_[first.input].shape)[first.axis].name,
+           describe_at(first), describe_at(second));
+  }
+}
+
+void Signature::check_input(std::size_t index, const Tensor& input) const {
+  check_tensor("input", inputs_[index], input, device_);
+  check_shape(index, input.type(), input.shape());
+}
+
+void Signature::check_output(std::size_t index, const Tensor& output) const {
+  check_tensor("output", model_.outputs()[index], output, device_);
+}
+
+void Signature::check_inputs(std::span<const Tensor> inputs) const {
+  check_count("input", inputs_, inputs.size());
+  for (std::size_t index = 0; index < inputs.size(); ++index) check_input(index, inputs[index]);
+  check_ties([&](std::size_t index) -> const Shape& { return inputs[index].shape(); });
+}
+
+void Signature::check_shapes(const ShapeSet& shapes) const {
+  check_count("input", inputs_, shapes.size());
+  for (std::size_t index = 0; index < shapes.size(); ++index) {
+    element_count(shapes[index]);
+    check_shape(index, inputs_[index].type.value_or(DataType::F32), shapes[index]);
+  }
+  check_ties([&](std::size_t index) -> const Shape& { return shapes[index]; });
+}
+
 void Signature::check_outputs(std::span<const Tensor> outputs, std::span<const Tensor> inputs) const {
+  check_count("output", model_.outputs(), outputs.size());
+  for (std::size_t index = 0; index < outputs.size(); ++index) check_output(index, outputs[index]);
+  check_apart(outputs, inputs);
+}
+
+void Signature::check_apart(std::span<const Tensor> outputs, std::span<const Tensor> inputs) const {
   const std::vector<TensorInfo>& infos = model_.outputs();
-  check_count("output", infos, outputs.size());
   for (std::size_t index = 0; index < outputs.size(); ++index) {
-    check_tensor("output", infos[index], outputs[index], device_);
-    const auto check_apart = [&](std::string_view role, std::span<const Tensor> others, const auto& other_infos) {
+    const auto check_against = [&](std::string_view role, std::span<const Tensor> others, const auto& other_infos) {
       for (std::size_t other = 0; other < others.size(); ++other) {
         if (!overlap(outputs[index], others[other])) continue;
         refuse(R"(output "{}" overlaps {} "{}"; give each output memory of its own)", infos[index].name, role,
                other_infos[other].name);
       }
     };
-    check_apart("input", inputs, model_.inputs());
-    check_apart("output", outputs.first(index), infos);
+    check_against("input", inputs, inputs_);
+    check_against("output", outputs.first(index), infos);
   }
 }
 
-std::vector<Tensor> Signature::in_order(const NamedTensors& inputs) const {
+std::vector<Tensor> Signature::in_order(const NamedTensors& inputs, std::span<const Tensor> bound) const {
   std::vector<Tensor> ordered;
   std::vector<TensorInfo> missing;
-  for (const TensorInfo& info : model_.inputs()) {
-    const auto found = inputs.find(info.name);
-    if (found != inputs.end()) {
+  std::size_t named = 0;
+  for (std::size_t index = 0; index < inputs_.size(); ++index) {
+    if (const auto found = inputs.find(inputs_[index].name); found != inputs.end()) {
       ordered.push_back(found->second);
+      ++named;
+    } else if (bound[index].valid()) {
+      ordered.push_back(bound[index]);
     } else {
-      missing.push_back(info);
+      missing.push_back(inputs_[index]);
     }
   }
-  if (missing.empty() && ordered.size() == inputs.size()) return ordered;
+  if (missing.empty() && named == inputs.size()) return ordered;
 
   std::vector<TensorInfo> unknown;
   for (const auto& [name, tensor] : inputs) {

@@ -7,6 +7,8 @@
 
 #include "hasten/context.h"
 #include "hasten/model.h"
+#include "hasten/options.h"
+#include "runtime/option_values.h"
 
 namespace hasten {
 
@@ -15,17 +17,32 @@ std::string list_names(std::span<const TensorInfo> infos);
 
 bool overlap(const Tensor& first, const Tensor& second);
 
-// Checks a call's tensors against what the model declares. A check that passes allocates nothing.
+// Checks a call's tensors against what the model declares and the options allow. A check that passes allocates nothing.
 class Signature {
  public:
-  // Fails if the model has an input or an output that a Tensor cannot hold.
-  Signature(Model model, Device device);
+  // Fails if the model has an input or an output that a Tensor cannot hold, or if a range does not fit it.
+  Signature(Model model, Device device, const Options& options);
+
+  // With their ranges.
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  struct Port {
+    bool is_input;
+    std::size_t index;
+  };
+  // The input, or else the output, of that name. Fails with all the names if there is none.
+  Port find(std::string_view name) const;
 
   void check_inputs(std::span<const Tensor> inputs) const;
+  void check_shapes(const ShapeSet& shapes) const;
+  // All that can be said of one tensor before a call.
+  void check_input(std::size_t index, const Tensor& input) const;
+  void check_output(std::size_t index, const Tensor& output) const;
   // For outputs that the caller owns. Their shapes are checked when the back end knows them.
   void check_outputs(std::span<const Tensor> outputs, std::span<const Tensor> inputs) const;
-  // The inputs in the model's order. Lists every missing and unknown name at once.
-  std::vector<Tensor> in_order(const NamedTensors& inputs) const;
+  // The same, where a tensor that is not valid leaves its output to be allocated.
+  void check_apart(std::span<const Tensor> outputs, std::span<const Tensor> inputs) const;
+  // The inputs in the model's order, from `inputs` or else from `bound`. Lists every missing and unknown name at once.
+  std::vector<Tensor> in_order(const NamedTensors& inputs, std::span<const Tensor> bound) const;
 
  private:
   struct Place {
@@ -38,8 +55,16 @@ class Signature {
     Place second;
   };
 
+  void check_shape(std::size_t index, DataType type, const Shape& shape) const;
+  template <typename ShapeOf>
+  void check_ties(const ShapeOf& shape_of) const;
+
   Model model_;
   Device device_;
+  std::vector<TensorInfo> inputs_;
+  std::int64_t max_batch_;
+  // `max_batch` alone plans from a batch of 1, but allows an empty one.
+  bool has_least_sizes_;
   std::vector<Tie> ties_;
 };
 

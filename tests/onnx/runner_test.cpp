@@ -14,6 +14,10 @@ struct HostServices : Services {
     ++allocations;
     return allocate_host(bytes);
   }
+  std::shared_ptr<void> grow(std::shared_ptr<void>, std::size_t bytes) override { return allocate(bytes); }
+  std::shared_ptr<void> share(std::string_view, std::shared_ptr<void> fresh) override { return fresh; }
+  void keep(std::string_view, std::string_view) override {}
+  std::span<const std::byte> saved_weights(std::string_view) const override { return {}; }
   std::optional<std::string> cache_read(std::string_view) override { return {}; }
   void cache_write(std::string_view, std::string_view) override {}
   void progress(std::string_view, std::size_t, std::size_t) override {}

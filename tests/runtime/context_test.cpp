@@ -1,3 +1,7 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <optional>
@@ -9,25 +13,15 @@
 namespace hasten::test {
 namespace {
 
-// What holds on every back end.
-class Runs : public testing::TestWithParam<std::string> {
+class Runs : public OnEachBackend {
  protected:
-  void SetUp() override {
-    if (const std::string reason = why_skip(GetParam()); !reason.empty()) GTEST_SKIP() << reason;
-  }
-
-  static Engine build(const Model& model = sum_and_difference()) {
-    return Engine::build(model, {{"backend", GetParam()}});
-  }
-
   const Tensor a = pairs({1, 2, 3, 4});
   const Tensor b = pairs({10, 20, 30, 40});
   const Floats sum{11, 22, 33, 44};
   const Floats difference{-9, -18, -27, -36};
 };
 
-INSTANTIATE_TEST_SUITE_P(On, Runs, testing::Values("reference", "onnxruntime", "cuda"),
-                         [](const auto& test) { return test.param; });
+TEST_ON_EACH_BACKEND(Runs);
 
 TEST_P(Runs, ByPositionAndByNameAgree) {
   Context context = build().context();
@@ -154,6 +148,113 @@ TEST_P(Runs, ThreadsShareAnEngine) {
       }
     });
   }
+}
+
+TEST_P(Runs, BoundTensorsAreReadAndWrittenInPlace) {
+  const Engine engine = build();
+  const Resources& resources = engine.resources();
+  Context context = engine.context();
+  EXPECT_TRUE(mentions(failure_of([&] { context.tensor("c"); }), R"(the inputs are "a", "b")"));
+  EXPECT_TRUE(mentions(failure_of([&] { context.tensor("sum"); }, ErrorCode::InvalidState), "no run has given one"));
+  EXPECT_TRUE(
+      mentions(failure_of([&] { context.bind("a", Tensor::empty(DataType::I32, {2, 2})); }), "nothing is cast"));
+
+  const Tensor bound = resources.allocate(DataType::F32, {2, 2});
+  context.bind("a", resources.to_device(a));
+  context.bind("sum", bound);
+  EXPECT_TRUE(mentions(failure_of([&] { context.run(); }), R"(missing input "b")"));
+  EXPECT_EQ(failure_of([&] { context.enqueue(); }, ErrorCode::InvalidState),
+            R"(no tensor is bound to "b", "difference")");
+  const Results results = context.run({{"b", b}});
+  EXPECT_EQ(results["sum"].data(), bound.data());
+  EXPECT_EQ(floats_of(resources.to_host(bound)), sum);
+  EXPECT_EQ(context.tensor("difference").data(), results["difference"].data());
+
+  context.bind("b", a);
+  context.bind("difference", pairs({7, 7, 7, 7}));
+  context.enqueue();
+  context.wait();
+  EXPECT_EQ(floats_of(context.tensor("difference")), Floats(4));
+  EXPECT_EQ(floats_of(resources.to_host(results["difference"])), difference);
+
+  context.bind("sum", pairs(Floats(6)));
+  EXPECT_TRUE(mentions(failure_of([&] { context.run(); }),
+                       "f32[2,2] for these inputs, but the tensor given for it is f32[3,2]"));
+  context.bind("sum", {});
+  EXPECT_EQ(floats_of(resources.to_host(context.run()["sum"])), (Floats{2, 4, 6, 8}));
+}
+
+TEST_P(Runs, AnOutputWhoseSizeDependsOnTheDataMayHaveALargerBuffer) {
+  const Engine engine =
+      build(make_model({{"a", {"4"}}}, {{"NonZero", {"a"}, "places"}}, {{"places", {"1", "n"}, DataType::I64}}));
+  EXPECT_TRUE(mentions(failure_of([&] { engine.output_shapes({{4}}); }, ErrorCode::UnsupportedState),
+                       "the values of the inputs"));
+  Floats values{0, 5, 0, 7};
+  Context context = engine.context();
+  context.bind("a", Tensor::borrow(DataType::F32, {4}, values.data()));
+  context.bind("places", Tensor::empty(DataType::I64, {1, 3}));
+  context.enqueue();
+  context.wait();
+  const Tensor places = context.tensor("places");
+  ASSERT_EQ(places.shape(), (Shape{1, 2}));
+  EXPECT_EQ(places.elements<std::int64_t>()[1], 3);
+  values = {1, 1, 1, 1};
+  EXPECT_TRUE(mentions(failure_of([&] { context.run(); }), "i64[1,4] for these inputs"));
+}
+
+TEST_P(Runs, EightContextsWithMixedShapesAgreeWithOne) {
+  constexpr int threads = 8;
+  const Engine engine = build(perceptron());
+  std::vector<Tensor> inputs;
+  for (const std::int64_t batch : {1, 2, 3, 8, 17, 64}) inputs.push_back(features(batch));
+  // The threads come first, so that they race to plan. Each keeps all its outputs.
+  std::array<std::vector<Tensor>, threads> outputs;
+  {
+    std::vector<std::jthread> running;
+    for (std::size_t thread = 0; thread < threads; ++thread) {
+      running.emplace_back([&, thread] {
+        Context context = engine.context();
+        for (std::size_t round = 0; round < 3 * inputs.size(); ++round)
+          EXPECT_NO_THROW(outputs[thread].push_back(context.run({inputs[(thread + round) % inputs.size()]})[0]));
+      });
+    }
+  }
+  for (std::size_t thread = 0; thread < threads; ++thread) {
+    for (std::size_t round = 0; round < outputs[thread].size(); ++round) {
+      EXPECT_EQ(floats_of(outputs[thread][round]), floats_of(engine.run({inputs[(thread + round) % inputs.size()]})[0]))
+          << "thread " << thread << ", round " << round;
+    }
+  }
+}
+
+TEST_P(Runs, ObjectsGoInAnyOrder) {
+  std::array order{0, 1, 2};
+  do {
+    std::optional<Resources> resources(device());
+    std::optional engine = Engine::build(sum_and_difference(), with_backend(), *resources);
+    std::optional context = engine->context();
+    for (const int object : order) {
+      object == 0 ? resources.reset() : object == 1 ? engine.reset() : context.reset();
+      if (!context) continue;
+      EXPECT_EQ(floats_of(context->run({a, b})[0]), sum);
+    }
+  } while (std::ranges::next_permutation(order).found);
+}
+
+TEST_P(Runs, AnEngineInheritedThroughForkFailsAndDoesNotHang) {
+  std::optional engine = build(sum_and_difference(), {{"threads", "2"}});
+  engine->run({a, b});
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(10);
+    const std::string text = failure_of([&] { engine->run({a, b}); }, ErrorCode::InvalidState);
+    engine.reset();
+    _exit(mentions(text, "fork") ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(floats_of(engine->run({a, b})[0]), sum);
 }
 
 TEST_P(Runs, AllMemoryComesBack) {

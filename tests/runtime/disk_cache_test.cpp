@@ -7,6 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/transcript.h"
+#include "support/failure.h"
 #include "support/scratch_folder.h"
 
 namespace hasten::test {
@@ -21,6 +23,8 @@ class Cache : public testing::Test {
     std::atomic<int> warnings = 0;
   };
 
+  Cache() { reporters->logger.set(counter); }
+
   std::vector<fs::path> files() const {
     std::vector<fs::path> paths;
     for (const auto& entry : fs::recursive_directory_iterator(folder.path)) {
@@ -31,7 +35,8 @@ class Cache : public testing::Test {
 
   const ScratchFolder folder;
   const std::shared_ptr<Counter> counter = std::make_shared<Counter>();
-  const Log log{counter, {}};
+  const std::shared_ptr<Reporters> reporters = std::make_shared<Reporters>();
+  const Log log{reporters, {}};
 };
 
 TEST_F(Cache, OutlivesTheObjectAndKeepsKeysApart) {
@@ -44,6 +49,21 @@ TEST_F(Cache, OutlivesTheObjectAndKeepsKeysApart) {
   EXPECT_EQ(later.read("other"), std::nullopt);
   EXPECT_EQ(fs::status(files().at(0).parent_path()).permissions(), fs::perms::owner_all);
   EXPECT_EQ(counter->warnings, 0);
+}
+
+TEST_F(Cache, TheRecorderDecidesWhetherADamagedEntryIsFatal) {
+  const auto heard = std::make_shared<Transcript>();
+  reporters->recorder.set(heard);
+  DiskCache cache(folder.path, log);
+  const auto read_damaged = [&] {
+    cache.write("key", "value");
+    std::ofstream(files().at(0), std::ios::app) << "!";
+    return cache.read("key");
+  };
+  EXPECT_EQ(read_damaged(), std::nullopt);
+  heard->cancel = true;
+  EXPECT_TRUE(mentions(failure_of(read_damaged, ErrorCode::InvalidState), "is damaged"));
+  EXPECT_EQ(heard->lines.size(), 2);
 }
 
 TEST_F(Cache, ADamagedEntryIsAbsent) {

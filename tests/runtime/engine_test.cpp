@@ -6,12 +6,11 @@
 
 #include "runtime/progress_scope.h"
 #include "runtime/tiny_models.h"
+#include "runtime/transcript.h"
 #include "support/failure.h"
 
 namespace hasten::test {
 namespace {
-
-using Lines = std::vector<std::string>;
 
 std::string build_failure(const Options& options, ErrorCode code = ErrorCode::InvalidConfig) {
   return failure_of([&] { Engine::build(sum_and_difference(), options); }, code);
@@ -97,27 +96,6 @@ TEST(Engine, SummaryAndInfo) {
   EXPECT_TRUE(mentions(failure_of([&] { engine.info("c"); }), R"(the inputs are "a", "b")"));
 }
 
-struct Transcript final : Logger, ProgressMonitor {
-  void log(Severity severity, std::string_view text) override { add(name_of(severity), text); }
-  void phase_start(std::string_view name, std::optional<std::string_view> parent, std::size_t steps) override {
-    add("start", std::string(parent.value_or("")) + "/" + std::string(name) + " " + std::to_string(steps));
-  }
-  bool step_complete(std::string_view name, std::size_t step) override {
-    add(name, std::to_string(step));
-    return !cancel;
-  }
-  void phase_finish(std::string_view name) override { add("finish", name); }
-
-  void add(std::string_view first, std::string_view second) {
-    lines.push_back(std::string(first) + " " + std::string(second));
-    if (throws) throw std::logic_error("from the callback");
-  }
-
-  Lines lines;
-  bool cancel = false;
-  bool throws = false;
-};
-
 TEST(Logger, HearsOnlyWhatPassesTheThreshold) {
   const auto heard = std::make_shared<Transcript>();
   const Resources resources(Device::cpu(), heard);
@@ -137,6 +115,22 @@ TEST(Progress, ABuildIsARootPhaseAndCanBeCancelled) {
   EXPECT_EQ(monitor->lines, (Lines{"start /build 1", "build 0", "finish build"}));
   monitor->throws = true;
   EXPECT_THROW(build(), std::logic_error);
+}
+
+TEST(Progress, PhasesNestAndFinishChildrenFirstAfterACancel) {
+  Transcript monitor;
+  const auto work = [&] {
+    const ProgressScope root(&monitor, "build");
+    ProgressScope shapes("shapes", 2);
+    ProgressScope::report("compile", 0, 2);
+    shapes.complete_step();
+    monitor.cancel = true;
+    ProgressScope::report("tune", 1, 2);
+  };
+  EXPECT_EQ(failure_of(work, ErrorCode::Cancelled), R"(cancelled during "tune")");
+  EXPECT_EQ(monitor.lines,
+            (Lines{"start /build 1", "start build/shapes 2", "start shapes/compile 2", "finish compile", "shapes 0",
+                   "start shapes/tune 2", "tune 0", "finish tune", "finish shapes", "finish build"}));
 }
 
 TEST(Progress, CountsBecomePhasesThatStartAndFinishInPairs) {

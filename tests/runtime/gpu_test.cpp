@@ -3,9 +3,11 @@
 #include <future>
 #include <optional>
 #include <thread>
+#include <utility>
 
-#include "gpu/driver.h"
+#include "runtime/driver_patch.h"
 #include "runtime/tiny_models.h"
+#include "runtime/transcript.h"
 #include "support/failure.h"
 
 namespace hasten::test {
@@ -52,6 +54,8 @@ TEST_F(Gpu, StreamsMoveAndBorrow) {
   void* handle = first.native();
   Stream second(Device::cuda(), StreamFlags::Default);
   second = std::move(first);
+  Stream& same = second;
+  second = std::move(same);
   EXPECT_EQ(second.native(), handle);
   // NOLINTNEXTLINE(bugprone-use-after-move): that is the test.
   EXPECT_EQ(failure_of([&] { first.synchronize(); }, ErrorCode::InvalidState), "the stream was moved from");
@@ -69,6 +73,11 @@ TEST_F(Gpu, ABadIdFailsWithTheCount) {
   }
 }
 
+TEST_F(Gpu, AFailedDeviceCountIsAnError) {
+  const DriverPatch patch(&gpu::Driver::cuDeviceGetCount, +[](int*) { return CUDA_ERROR_UNKNOWN; });
+  EXPECT_TRUE(mentions(failure_of(gpu_count, ErrorCode::FailedExecution), "count the GPUs"));
+}
+
 TEST_F(Gpu, TensorsTravelAndTheirMemoryIsReused) {
   const Resources resources(Device::cuda());
   Tensor tensor = resources.to_device(pairs({1, 2}));
@@ -82,10 +91,11 @@ TEST_F(Gpu, TensorsTravelAndTheirMemoryIsReused) {
 }
 
 // A context that has run often enough to have nothing left to plan.
-class GpuContext : public testing::Test {
+class GpuContext : public OnGpu {
  protected:
   void SetUp() override {
-    if (const std::string reason = why_skip("cuda"); !reason.empty()) GTEST_SKIP() << reason;
+    OnGpu::SetUp();
+    if (IsSkipped()) return;
     engine = Engine::build(sum_and_difference(), {{"device", "cuda"}});
     context = engine->context();
     inputs = {on_device({1, 2}), on_device({10, 20})};
@@ -173,12 +183,95 @@ TEST_F(GpuContext, SteadyRunsHoldNoMoreMemory) {
   EXPECT_EQ(resources().bytes_in_use(), before);
 }
 
+TEST_F(GpuContext, PinnedMemoryCoversHostInputsAndOutputs) {
+  const Engine pinned =
+      Engine::build(sum_and_difference(), {{"device", "cuda"}, {"pinned_memory", "true"}}, resources());
+  Context staged = pinned.context();
+  const Results first = staged.run({pairs({1, 2}), pairs({3, 4})});
+  const gpu::DeviceScope scope(0);
+  EXPECT_TRUE(gpu::is_pinned(first[0].data()));
+  EXPECT_FALSE(gpu::is_pinned(context->run({pairs({1, 2}), pairs({3, 4})})[0].data()));
+  EXPECT_EQ(floats_of(first[0]), (Floats{4, 6}));
+
+  // Two runs are queued before the gate closes, so that it finds the graph made and the pool filled.
+  const std::array middle{resources().allocate_pinned(DataType::F32, {1, 2}),
+                          resources().allocate_pinned(DataType::F32, {1, 2})};
+  const std::array zeros{pairs({0, 0}), pairs({0, 0})};
+  for (int round = 0; round < 2; ++round) staged.enqueue(zeros, middle);
+  staged.wait();
+  Gate gate(resources().stream());
+  staged.enqueue(std::array{pairs({1, 2}), pairs({10, 20})}, middle);
+  staged.enqueue(middle, outputs);
+  gate.open();
+  staged.wait();
+  EXPECT_EQ(read(outputs[0]), (Floats{2, 4})) << "a pinned input must be read in the stream's order";
+}
+
+TEST_F(GpuContext, AProfilerLeavesEnqueueAsynchronous) {
+  const auto heard = std::make_shared<Transcript>();
+  context->set_profiler(heard);
+  context->run(inputs);
+  const std::size_t steps = std::exchange(heard->steps, {}).size();
+  Gate gate(resources().stream());
+  context->enqueue(inputs, outputs);
+  gate.open();
+  EXPECT_TRUE(heard->steps.empty());
+  context->report_profile();
+  ASSERT_EQ(heard->steps.size(), steps);
+  EXPECT_GT(heard->steps.at(0).peak_bytes, 1e10);
+}
+
+TEST_F(GpuContext, AFailedLaunchIsAnErrorAndLeavesNoOutputs) {
+  Context fresh = engine->context();
+  fresh.run({pairs({1, 2, 3, 4}), pairs({1, 2, 3, 4})});
+  {
+    const DriverPatch patch(
+        &gpu::Driver::cuLaunchKernelEx,
+        +[](const CUlaunchConfig*, CUfunction, void**, void**) { return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES; });
+    EXPECT_TRUE(mentions(failure_of([&] { fresh.run(inputs); }, ErrorCode::FailedExecution), "launch a kernel"));
+  }
+  failure_of([&] { fresh.tensor("sum"); }, ErrorCode::InvalidState);
+  EXPECT_EQ(read(fresh.run(inputs)[0]), (Floats{11, 22}));
+}
+
+TEST_F(GpuContext, AThousandContextsLeakNoStreamAndNoMemory) {
+  static int open_streams = 0;
+  static const auto create = driver().cuStreamCreate;
+  static const auto destroy = driver().cuStreamDestroy;
+  const DriverPatch creating(
+      &gpu::Driver::cuStreamCreate,
+      +[](CUstream* stream, unsigned flags) { return ++open_streams, create(stream, flags); });
+  const DriverPatch destroying(
+      &gpu::Driver::cuStreamDestroy, +[](CUstream stream) { return --open_streams, destroy(stream); });
+  const std::size_t before = resources().bytes_in_use();
+  for (int round = 0; round < 1000; ++round) engine->context().run(inputs);
+  EXPECT_EQ(open_streams, 0);
+  EXPECT_EQ(resources().bytes_in_use(), before);
+}
+
+TEST_F(GpuContext, ASecondGpuHoldsItsOwnBuffersAndRefusesAnothersStream) {
+  if (gpu_count() < 2) GTEST_SKIP() << "this machine has one GPU";
+  const gpu::DeviceScope scope(0);
+  const Engine second = Engine::build(sum_and_difference(), {{"device", "cuda:1"}});
+  const Tensor sum = second.run({second.resources().to_device(pairs({1, 2})), pairs({3, 4})})[0];
+  EXPECT_EQ(sum.device(), Device::cuda(1));
+  EXPECT_EQ(floats_of(second.resources().to_host(sum)), (Floats{4, 6}));
+  EXPECT_TRUE(mentions(failure_of([&] { second.resources().set_stream(resources().stream()); }), "belongs to cuda:0"));
+  CUcontext current = nullptr;
+  check(driver().cuCtxGetCurrent(&current), "read the context");
+  EXPECT_EQ(current, gpu::primary_context(0));
+}
+
 TEST_F(GpuContext, TheCallerCanCaptureAnEnqueue) {
+  std::vector<Tensor> longer;
+  while (longer.size() < 4) longer.push_back(on_device({1, 2, 3, 4}));
   const Stream stream(Device::cuda());
   const gpu::DeviceScope scope(0);
   check(driver().cuStreamBeginCapture(raw(stream), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "begin a capture");
   const auto from_host = [&] { context->enqueue(std::array{inputs[0], pairs({0, 0})}, outputs, stream); };
   EXPECT_TRUE(mentions(failure_of(from_host), "while a stream is captured"));
+  const auto unplanned = [&] { context->enqueue(std::span(longer).first(2), std::span(longer).last(2), stream); };
+  EXPECT_TRUE(mentions(failure_of(unplanned, ErrorCode::InvalidState), "cannot be captured"));
   EXPECT_NO_THROW(context->enqueue(inputs, outputs, stream));
   CUgraph graph = nullptr;
   check(driver().cuStreamEndCapture(raw(stream), &graph), "end the capture");

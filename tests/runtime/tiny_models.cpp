@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <protozero/pbf_writer.hpp>
+#include <random>
 
 #include "base/text.h"
 
@@ -37,6 +38,7 @@ void write_port(pbf_writer value, const Port& port) {
 void write_step(pbf_writer node, const Step& step) {
   for (const std::string& input : step.inputs) node.add_string(1, input);
   node.add_string(2, step.output);
+  node.add_string(3, step.name);
   node.add_string(4, step.op_type);
 }
 
@@ -48,9 +50,23 @@ void write_three(pbf_writer tensor) {
   tensor.add_string(8, "three");
 }
 
-}  // namespace
+Tensor seeded(const Shape& shape, unsigned seed) {
+  Tensor tensor = Tensor::empty(DataType::F32, shape);
+  std::minstd_rand random(seed);
+  for (float& value : tensor.elements<float>()) value = static_cast<float>(random() % 201) / 1000 - 0.1F;
+  return tensor;
+}
 
-Model make_model(const std::vector<Port>& inputs, const std::vector<Step>& steps, const std::vector<Port>& outputs) {
+void write_weight(pbf_writer tensor, const Weight& weight) {
+  for (const std::int64_t size : weight.shape) tensor.add_int64(1, size);
+  tensor.add_int32(2, 1);
+  tensor.add_string(8, weight.name);
+  const Tensor values = seeded(weight.shape, weight.seed);
+  tensor.add_bytes(9, static_cast<const char*>(values.data()), values.bytes());
+}
+
+std::string serialise(const std::vector<Port>& inputs, const std::vector<Step>& steps, const std::vector<Port>& outputs,
+                      const std::vector<Weight>& weights) {
   std::string bytes;
   pbf_writer model(bytes);
   model.add_int64(1, 8);
@@ -60,11 +76,35 @@ Model make_model(const std::vector<Port>& inputs, const std::vector<Step>& steps
     for (const Step& step : steps) write_step({graph, 1}, step);
     graph.add_string(2, "tiny");
     write_three({graph, 5});
+    for (const Weight& weight : weights) write_weight({graph, 5}, weight);
     for (const Port& port : inputs) write_port({graph, 11}, port);
     for (const Port& port : outputs) write_port({graph, 12}, port);
   }
-  return Model::from_bytes(std::as_bytes(std::span(bytes)));
+  return bytes;
 }
+
+Model parse(const std::string& bytes) { return Model::from_bytes(std::as_bytes(std::span(bytes))); }
+
+}  // namespace
+
+Model make_model(const std::vector<Port>& inputs, const std::vector<Step>& steps, const std::vector<Port>& outputs,
+                 const std::vector<Weight>& weights) {
+  return parse(serialise(inputs, steps, outputs, weights));
+}
+
+std::string perceptron_bytes(unsigned seed) {
+  return serialise({{"x", {"batch", "256"}}},
+                   {{"MatMul", {"x", "w1"}, "product", "first"},
+                    {"Add", {"product", "b1"}, "biased", "bias"},
+                    {"Relu", {"biased"}, "hidden", "relu"},
+                    {"MatMul", {"hidden", "w2"}, "y"}},
+                   {{"y", {"batch", "64"}}},
+                   {{"w1", {256, 512}, seed}, {"b1", {512}, seed + 1}, {"w2", {512, 64}, seed + 2}});
+}
+
+Model perceptron(unsigned seed) { return parse(perceptron_bytes(seed)); }
+
+Tensor features(std::int64_t batch) { return seeded({batch, 256}, static_cast<unsigned>(batch) + 100); }
 
 Model sum_and_difference() {
   const std::vector<std::string> shape{"batch", "2"};

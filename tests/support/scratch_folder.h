@@ -1,19 +1,14 @@
 #pragma once
 
-#include <cstdlib>
 #include <filesystem>
-#include <stdexcept>
-#include <string>
+
+#include "base/files.h"
 
 namespace hasten::test {
 
 // A new, empty folder that is removed with all that it holds.
 struct ScratchFolder {
-  ScratchFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "hasten-test-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
-    path = name;
-  }
+  ScratchFolder() = default;
   ~ScratchFolder() {
     std::error_code ignored;
     std::filesystem::remove_all(path, ignored);
@@ -21,7 +16,7 @@ struct ScratchFolder {
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
 
-  std::filesystem::path path;
+  std::filesystem::path path = make_scratch_folder();
 };
 
 }  // namespace hasten::test

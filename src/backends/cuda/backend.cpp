@@ -32,7 +32,10 @@ CUstream stream_to_wait_on(const Call& call) {
   return stream;
 }
 
+struct NeedsValues {};
+
 Array read_input(const Tensor& input, const Call& call) {
+  if (call.rehearsal) throw NeedsValues();
   CUstream stream = stream_to_wait_on(call);
   const std::shared_ptr<void> memory = allocate_host(input.bytes());
   gpu::check(gpu::driver().cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(memory.get()),
@@ -53,6 +56,26 @@ class CudaProgram final : public Program {
 
   std::unique_ptr<Executor> make_executor() override { return cuda::make_executor(workshop_, plans_); }
 
+  std::string compiles_for() const override {
+    return fmt::format("sm_{} with {} multiprocessors\nNVRTC {}", workshop_.target.architecture,
+                       workshop_.target.multiprocessors, nvrtc_version());
+  }
+
+  bool prepare(const Call& call) override {
+    try {
+      // What follows a graph break depends on data, and is planned in a run.
+      const auto plan = std::static_pointer_cast<const Plan>(plans_.piece_for(nullptr, call)->plan);
+      if (plan) workshop_.prepared_arena_bytes = std::max(workshop_.prepared_arena_bytes, plan->schedule.arena_bytes);
+      return true;
+    } catch (const NeedsValues&) {
+      return false;
+    }
+  }
+
+  void save_weights(const std::function<void(std::string, std::string)>& save) override {
+    workshop_.constants.save(save, workshop_.upload_stream.get());
+  }
+
  private:
   std::shared_ptr<Plan> make_plan(ir::Graph graph, const Call& call) {
     stream_to_wait_on(call);
@@ -64,6 +87,8 @@ class CudaProgram final : public Program {
     plan->schedule = settings.tune
                          ? tuner_.schedule(draft, call)
                          : workshop_.schedule(draft.layout(), draft.chosen_steps(), workshop_.default_pacing());
+    plan->work = describe_work(draft);
+    workshop_.kernels.keep(plan->schedule.functions);
     if (workshop_.services->logs_verbose()) log_profile(workshop_, draft, call, plan->schedule.pacing);
     return plan;
   }

@@ -4,5 +4,9 @@ if(NOT HASTEN_ORT_INCLUDE)
   return()
 endif()
 
-hasten_add_backend(onnxruntime backend.cpp library.cpp program.cpp unknown_operators.cpp)
+hasten_add_backend(onnxruntime backend.cpp library.cpp program.cpp run_profile.cpp unknown_operators.cpp)
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(hasten_onnxruntime PRIVATE nlohmann_json::nlohmann_json)
+# The JSON library takes far longer to compile when optimised, and only a profiler uses it.
+set_source_files_properties(run_profile.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_include_directories(hasten_onnxruntime SYSTEM PRIVATE ${HASTEN_ORT_INCLUDE})

@@ -25,6 +25,17 @@ void forward_log(void* services, OrtLoggingLevel, const char*, const char*, cons
   static_cast<Services*>(services)->log_verbose(fmt::format("ONNX Runtime: {}", text));
 }
 
+// For a model from an engine file, whose external data lies in no folder.
+void add_external_files(const Library& library, OrtSessionOptions& options, const onnx::Model& model) {
+  for (const auto& [name, bytes] : model.external_files) {
+    const char* path = name.c_str();
+    // The parameter is not const, but ONNX Runtime only reads through it.
+    char* content = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
+    const std::size_t length = bytes.size();
+    library.check(library.api.AddExternalInitializersFromFilesInMemory(&options, &path, &content, &length, 1));
+  }
+}
+
 Owned<OrtSessionOptions> session_options(const Library& library, const BuildRequest& request) {
   const OrtApi& api = library.api;
   Owned<OrtSessionOptions> owned = library.make_session_options();
@@ -43,7 +54,9 @@ Owned<OrtSessionOptions> session_options(const Library& library, const BuildRequ
   configure(kOrtSessionOptionsConfigForceSpinningStop, "1");
 
   configure(kOrtSessionOptionsConfigLoadModelFormat, "ONNX");
-  if (!request.model->external_files.empty()) {
+  if (request.model->folder.empty()) {
+    add_external_files(library, *options, *request.model);
+  } else if (!request.model->external_files.empty()) {
     configure(kOrtSessionOptionsModelExternalInitializersFileFolderPath, request.model->folder.c_str());
   }
 

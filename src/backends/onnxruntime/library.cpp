@@ -1,6 +1,8 @@
 #include "backends/onnxruntime/library.h"
 
+#include <cstddef>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -43,6 +45,12 @@ Library load(const std::string& choice) {
   library.check(api->CreateEnv(ORT_LOGGING_LEVEL_FATAL, "hasten", &library.env), ErrorCode::FailedInitialization);
   library.check(api->DisableTelemetryEvents(library.env));
   library.check(api->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &library.host_memory));
+  if (numbers.size() > 1 && (numbers[0] != "1" || parse_count(numbers[1]) >= 25)) {
+    // The headers may be those of 1.24. The table only ever grows, and this is the first entry that 1.25 added to it.
+    constexpr std::size_t offset = offsetof(OrtApi, GetTensorElementTypeAndShapeDataReference) + sizeof(void*);
+    std::memcpy(static_cast<void*>(&library.enable_profiling),
+                reinterpret_cast<const std::byte*>(base.GetApi(25)) + offset, sizeof(void*));
+  }
   return library;
 }
 

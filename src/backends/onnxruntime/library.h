@@ -25,6 +25,8 @@ struct Library {
   const OrtApi& api;
   OrtEnv* env = nullptr;
   OrtMemoryInfo* host_memory = nullptr;
+  // RunOptionsEnableProfiling. Null before release 1.25.
+  OrtStatus* (*enable_profiling)(OrtRunOptions* options, const char* file_prefix) = nullptr;
 
   // The one that the options name. Fails with FailedInitialization if it is missing or too old.
   static const Library& open(const Options& options);

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/onnxruntime/run_profile.h"
 #include "base/fail.h"
 #include "onnx/element_types.h"
 #include "onnx/model.h"
@@ -57,14 +58,22 @@ class SessionProgram final : public Program {
   std::unique_ptr<Executor> make_executor() override {
     struct Forwarder final : Executor {
       explicit Forwarder(const SessionProgram& target) : program(target) {}
-      void run(const Call& call) override { program.run(call); }
+      void run(const Call& call) override {
+        if (!call.timed || program.library_.enable_profiling == nullptr) return program.run(call, nullptr);
+        const RunProfile profile(program.library_);
+        program.run(call, profile.run_options());
+        steps = profile.steps(program.model_->graph);
+      }
+      std::vector<TimedStep> timed_steps() override { return std::exchange(steps, {}); }
+
+      std::vector<TimedStep> steps;
       const SessionProgram& program;
     };
     return std::make_unique<Forwarder>(*this);
   }
 
  private:
-  void run(const Call& call) const {
+  void run(const Call& call, const OrtRunOptions* options) const {
     const OrtApi& api = library_.api;
     Values inputs(api, input_names_.size());
     for (std::size_t index = 0; index < call.inputs.size(); ++index) {
@@ -74,7 +83,7 @@ class SessionProgram final : public Program {
           element_types.at(static_cast<std::size_t>(input.type())), inputs.data() + index));
     }
     Values outputs(api, output_names_.size());
-    library_.check(api.Run(session_.get(), nullptr, input_names_.data(), inputs.data(), input_names_.size(),
+    library_.check(api.Run(session_.get(), options, input_names_.data(), inputs.data(), input_names_.size(),
                            output_names_.data(), output_names_.size(), outputs.data()),
                    ErrorCode::FailedExecution);
     for (std::size_t index = 0; index < output_names_.size(); ++index) {

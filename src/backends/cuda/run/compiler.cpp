@@ -20,6 +20,7 @@ struct Nvrtc {
   HASTEN_IMPORT(nvrtcGetErrorString);
   HASTEN_IMPORT(nvrtcCreateProgram);
   HASTEN_IMPORT(nvrtcDestroyProgram);
+  HASTEN_IMPORT(nvrtcSetFlowCallback);
   HASTEN_IMPORT(nvrtcCompileProgram);
   HASTEN_IMPORT(nvrtcGetProgramLogSize);
   HASTEN_IMPORT(nvrtcGetProgramLog);
@@ -63,7 +64,7 @@ std::string nvrtc_version() {
   return fmt::format("{}.{}", major, minor);
 }
 
-Cubin compile(const std::string& source, const Target& target) {
+Cubin compile(const std::string& source, const Target& target, std::atomic<bool>* cancelled) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const auto& [name, text] : kernel_headers()) {
@@ -74,6 +75,8 @@ Cubin compile(const std::string& source, const Target& target) {
   check(nvrtc().nvrtcCreateProgram(&raw, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(),
                                    names.data()));
   const Handle<nvrtcProgram, destroy_program> program(raw);
+  const auto must_stop = [](void* flag, void*) { return static_cast<std::atomic<bool>*>(flag)->load() ? 1 : 0; };
+  if (cancelled != nullptr) check(nvrtc().nvrtcSetFlowCallback(raw, must_stop, cancelled));
 
   const std::vector<std::string> flags = flags_for(target);
   std::vector<const char*> arguments;

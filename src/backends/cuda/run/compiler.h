@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,7 +27,8 @@ struct Cubin {
 std::string nvrtc_version();
 
 // Compiles generated source with NVRTC. Needs no GPU, and may run on many threads at once.
-Cubin compile(const std::string& source, const Target& target);
+// It gives up, and fails, soon after `cancelled` is set.
+Cubin compile(const std::string& source, const Target& target, std::atomic<bool>* cancelled = nullptr);
 
 // Names everything that the result of `compile` depends on.
 std::string compile_key(const std::string& source, const Target& target);

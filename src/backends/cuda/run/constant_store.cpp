@@ -2,42 +2,73 @@
 
 #include <algorithm>
 
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "eval/evaluate.h"
 #include "gpu/driver.h"
 
 namespace hasten::cuda {
+namespace {
+
+void copy_and_wait(void* to, const void* from, std::size_t bytes, void* stream) {
+  auto* const queue = static_cast<CUstream>(stream);
+  gpu::check(
+      gpu::driver().cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(to), reinterpret_cast<CUdeviceptr>(from), bytes, queue),
+      "copy weights");
+  gpu::check(gpu::driver().cuStreamSynchronize(queue), "copy weights");
+}
+
+}  // namespace
 
 std::vector<std::shared_ptr<void>> ConstantStore::load(const ir::Graph& graph, std::span<const ir::NodeId> nodes,
                                                        void* stream) {
   // Below this much work, starting a thread costs more than it saves.
   constexpr std::int64_t elements_per_thread = 1 << 18;
   const std::scoped_lock lock(mutex_);
-  std::erase_if(resident_, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(resident_, [](const auto& entry) { return entry.second.memory.expired(); });
   std::vector<std::shared_ptr<void>> memory;
   std::vector<std::size_t> missing;
   std::int64_t elements = 0;
   for (const ir::NodeId id : nodes) {
     const auto found = resident_.find(graph[id].fingerprint);
-    if (memory.emplace_back(found != resident_.end() ? found->second.lock() : nullptr)) continue;
+    if (memory.emplace_back(found != resident_.end() ? found->second.memory.lock() : nullptr)) continue;
     missing.push_back(memory.size() - 1);
     elements += element_count(graph[id].shape);
   }
   if (missing.empty()) return memory;
 
-  auto* const queue = static_cast<CUstream>(stream);
+  const auto size_of_missing = [&](std::size_t index) {
+    return bytes_of(graph[nodes[index]].type, graph[nodes[index]].shape);
+  };
+  for (const std::size_t index : missing) memory[index] = services_.allocate(size_of_missing(index));
   const auto threads = std::clamp<std::int64_t>(elements / elements_per_thread, 1, services_.threads());
   parallel_for(missing.size(), static_cast<int>(threads), [&](std::size_t index) {
-    const Array value = eval::evaluate(graph, nodes.subspan(missing[index], 1), {})[0];
+    const std::size_t place = missing[index];
+    const std::span<const std::byte> saved = services_.saved_weights(graph[nodes[place]].fingerprint.hex());
+    const Array value =
+        saved.size() == size_of_missing(place) ? Array() : eval::evaluate(graph, nodes.subspan(place, 1), {})[0];
     const gpu::DeviceScope scope(services_.device());
-    const std::shared_ptr<void>& block = memory[missing[index]] = services_.allocate(value.bytes());
-    gpu::check(gpu::driver().cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(block.get()),
-                                           reinterpret_cast<CUdeviceptr>(value.data.get()), value.bytes(), queue),
-               "upload weights");
-    gpu::check(gpu::driver().cuStreamSynchronize(queue), "upload weights");
+    copy_and_wait(memory[place].get(), value.data ? value.data.get() : saved.data(), size_of_missing(place), stream);
   });
-  for (const std::size_t index : missing) resident_[graph[nodes[index]].fingerprint] = memory[index];
+  for (const std::size_t index : missing)
+    resident_[graph[nodes[index]].fingerprint] = {memory[index], size_of_missing(index)};
   return memory;
+}
+
+void ConstantStore::save(const std::function<void(std::string, std::string)>& write, void* stream) {
+  std::unique_lock lock(mutex_);
+  const std::unordered_map<Hash, Resident> resident = resident_;
+  lock.unlock();
+  long most_plans = 0;
+  for (const auto& [fingerprint, constant] : resident) most_plans = std::max(most_plans, constant.memory.use_count());
+  for (const auto& [fingerprint, constant] : resident) {
+    if (constant.memory.use_count() * 4 < most_plans) continue;
+    const std::shared_ptr<void> memory = constant.memory.lock();
+    if (!memory) continue;
+    std::string value(constant.bytes, '\0');
+    copy_and_wait(value.data(), memory.get(), value.size(), stream);
+    write(fingerprint.hex(), std::move(value));
+  }
 }
 
 }  // namespace hasten::cuda

@@ -16,13 +16,21 @@ class ConstantStore {
  public:
   explicit ConstantStore(Services& services) : services_(services) {}
 
-  // Computes and uploads those that are not there, side by side, and waits for `stream`, which it uploads on.
+  // Uploads those that are not there, from the engine's file or computed, side by side, and waits for `stream`, which
+  // it uploads on.
   std::vector<std::shared_ptr<void>> load(const ir::Graph& graph, std::span<const ir::NodeId> nodes, void* stream);
+  // Downloads the weights, but not the constants that only a few of many plans use.
+  void save(const std::function<void(std::string key, std::string value)>& write, void* stream);
 
  private:
+  struct Resident {
+    std::weak_ptr<void> memory;
+    std::size_t bytes;
+  };
+
   Services& services_;
   std::mutex mutex_;
-  std::unordered_map<Hash, std::weak_ptr<void>> resident_;
+  std::unordered_map<Hash, Resident> resident_;
 };
 
 }  // namespace hasten::cuda

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "backends/cuda/run/profile.h"
 #include "backends/cuda/run/workshop.h"
 #include "jit/plan_cache.h"
 
@@ -15,6 +16,7 @@ struct Plan : jit::Plan {
 
   Schedule schedule;
   std::vector<Output> outputs;
+  std::vector<Work> work;
 };
 
 // One context's arena and CUDA graphs. `plans` holds the type above.

@@ -1,6 +1,7 @@
 #include "backends/cuda/run/kernel_store.h"
 
 #include <atomic>
+#include <future>
 #include <unordered_set>
 
 #include "backends/cuda/run/compiler.h"
@@ -25,26 +26,47 @@ KernelStore::Kernel KernelStore::load_image(const std::string& image, const std:
   return kernel;
 }
 
-std::vector<std::string> KernelStore::images_of(const std::vector<const KernelLaunch*>& launches) {
-  std::vector<std::string> images;
+std::vector<KernelStore::Image> KernelStore::images_of(const std::vector<const KernelLaunch*>& launches) {
+  std::vector<Image> images;
   std::vector<std::size_t> missing;
   for (const KernelLaunch* launch : launches) {
-    images.push_back(services_.cache_read(compile_key(launch->source, target_)).value_or(""));
-    if (images.back().empty()) missing.push_back(images.size() - 1);
+    Image& image = images.emplace_back(Image{compile_key(launch->source, target_)});
+    image.code = services_.cache_read(image.key).value_or("");
+    if (image.code.empty()) missing.push_back(images.size() - 1);
   }
   if (missing.empty()) return images;
 
-  constexpr std::string_view phase = "compiling kernels";
+  // Other threads compile, so that this one is free to report each kernel, and to stop them if the user cancels.
   std::atomic<std::size_t> done = 0;
-  parallel_for(missing.size(), services_.threads(), [&](std::size_t index) {
-    services_.progress(phase, done, missing.size());
-    const std::string& source = launches[missing[index]]->source;
-    images[missing[index]] = compile(source, target_).image;
-    services_.cache_write(compile_key(source, target_), images[missing[index]]);
-    ++done;
+  std::atomic<bool> cancelled = false;
+  auto compiling = std::async(std::launch::async, [&] {
+    parallel_for(missing.size(), services_.threads(), [&](std::size_t index) {
+      Image& image = images[missing[index]];
+      image.code = compile(launches[missing[index]]->source, target_, &cancelled).image;
+      services_.cache_write(image.key, image.code);
+      ++done;
+    });
   });
+  constexpr std::string_view phase = "compiling kernels";
+  try {
+    for (std::size_t count = 0; count < missing.size(); count = done) {
+      services_.progress(phase, count, missing.size());
+      if (compiling.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready) break;
+    }
+  } catch (...) {
+    cancelled = true;
+    throw;
+  }
+  compiling.get();
   services_.progress(phase, missing.size(), missing.size());
   return images;
+}
+
+void KernelStore::keep(std::span<const CUfunction> functions) {
+  const std::scoped_lock lock(mutex_);
+  for (CUfunction function : functions) {
+    if (const auto image = not_kept_.extract(function)) services_.keep(image.mapped().key, image.mapped().code);
+  }
 }
 
 std::vector<CUfunction> KernelStore::load(std::span<const Step* const> steps) {
@@ -58,9 +80,11 @@ std::vector<CUfunction> KernelStore::load(std::span<const Step* const> steps) {
     if (hash && !loaded_.contains(*hash) && seen.insert(*hash).second) wanted.push_back(launch);
   }
 
-  const std::vector<std::string> images = images_of(wanted);
+  std::vector<Image> images = images_of(wanted);
   for (std::size_t index = 0; index < wanted.size(); ++index) {
-    loaded_.emplace(hash_of(wanted[index]->source), load_image(images[index], wanted[index]->family));
+    Kernel kernel = load_image(images[index].code, wanted[index]->family);
+    not_kept_[kernel.function] = std::move(images[index]);
+    loaded_.emplace(hash_of(wanted[index]->source), std::move(kernel));
   }
   std::vector<CUfunction> functions;
   functions.reserve(steps.size());

@@ -19,8 +19,10 @@ class KernelStore {
  public:
   KernelStore(Services& services, const Target& target) : services_(services), target_(target) {}
 
-  // One kernel for each step, and null for a library's. They come from memory, the disk cache, or parallel compiles.
+  // One kernel for each step, and null for a library's. They come from memory, the caches, or parallel compiles.
   std::vector<CUfunction> load(std::span<const Step* const> steps);
+  // Has these saved with the engine. The others were only candidates in tuning.
+  void keep(std::span<const CUfunction> functions);
 
  private:
   struct Kernel {
@@ -28,13 +30,19 @@ class KernelStore {
     CUfunction function = nullptr;
   };
 
-  std::vector<std::string> images_of(const std::vector<const KernelLaunch*>& launches);
+  struct Image {
+    std::string key;
+    std::string code;
+  };
+
+  std::vector<Image> images_of(const std::vector<const KernelLaunch*>& launches);
   Kernel load_image(const std::string& image, const std::string& family) const;
 
   Services& services_;
   Target target_;
   std::mutex mutex_;
   std::unordered_map<Hash, Kernel> loaded_;
+  std::unordered_map<CUfunction, Image> not_kept_;
 };
 
 }  // namespace hasten::cuda

@@ -135,7 +135,7 @@ void Launcher::launch_step(std::size_t step, CUstream stream, bool follows_step)
     attributes.at(count).id = id;
     return attributes.at(count++).value;
   };
-  if (pacing.dependent_launch && follows_step)
+  if (pacing.dependent_launch && follows_step && marks_.empty())
     add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION).programmaticStreamSerializationAllowed = 1;
   if (geometry.cluster > 1)
     add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {static_cast<unsigned>(geometry.cluster), 1, 1};
@@ -158,7 +158,11 @@ void Launcher::launch_step(std::size_t step, CUstream stream, bool follows_step)
 }
 
 void Launcher::launch(CUstream stream) {
-  for (std::size_t step = 0; step < schedule_.steps.size(); ++step) launch_step(step, stream, step > 0);
+  mark(0, stream, CU_EVENT_RECORD_DEFAULT);
+  for (std::size_t step = 0; step < schedule_.steps.size(); ++step) {
+    launch_step(step, stream, step > 0);
+    mark(step + 1, stream, CU_EVENT_RECORD_DEFAULT);
+  }
 }
 
 void Launcher::capture(CUstream stream, int repeats) {
@@ -172,6 +176,8 @@ void Launcher::capture(CUstream stream, int repeats) {
   };
   nodes_.assign(schedule_.steps.size(), nullptr);
   try {
+    // Only an external event becomes a node of the graph, which records its time in each replay.
+    mark(0, stream, CU_EVENT_RECORD_EXTERNAL);
     for (int repeat = 0; repeat < repeats; ++repeat) {
       for (std::size_t step = 0; step < schedule_.steps.size(); ++step) {
         launch_step(step, stream, step > 0 || repeat > 0);
@@ -182,6 +188,7 @@ void Launcher::capture(CUstream stream, int repeats) {
         check(driver().cuStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &last, &edges, &count),
               "record a CUDA graph");
         nodes_[step] = count > 0 ? last[0] : nullptr;
+        mark(step + 1, stream, CU_EVENT_RECORD_EXTERNAL);
       }
     }
   } catch (...) {
@@ -196,6 +203,23 @@ void Launcher::capture(CUstream stream, int repeats) {
 
 void Launcher::replay(CUstream stream) const {
   check(driver().cuGraphLaunch(executable_.get(), stream), "launch a CUDA graph");
+}
+
+void Launcher::time_steps() {
+  while (marks_.size() <= schedule_.steps.size()) marks_.push_back(gpu::make_event(CU_EVENT_DEFAULT));
+}
+
+void Launcher::mark(std::size_t steps_done, CUstream stream, CUevent_record_flags flags) const {
+  if (!marks_.empty()) check(driver().cuEventRecordWithFlags(marks_[steps_done].get(), stream, flags), "time a step");
+}
+
+std::vector<float> Launcher::step_milliseconds() const {
+  std::vector<float> times(schedule_.steps.size());
+  for (std::size_t step = 0; step < times.size(); ++step) {
+    check(driver().cuEventElapsedTime(&times[step], marks_[step].get(), marks_[step + 1].get()), "read a step's time");
+    times[step] = std::max(times[step], 0.0F);
+  }
+  return times;
 }
 
 }  // namespace hasten::cuda

@@ -31,11 +31,17 @@ class Launcher {
   bool has_graph() const { return executable_ != nullptr; }
   void replay(CUstream stream) const;
 
+  // Comes before any launch, and puts an event between the steps. They then no longer overlap.
+  void time_steps();
+  // Of the last launch or replay, which must have finished.
+  std::vector<float> step_milliseconds() const;
+
  private:
   void* address_of(BufferId id) const;
   void bind(std::size_t step);
   void fill_chains();
   void launch_step(std::size_t step, CUstream stream, bool follows_step);
+  void mark(std::size_t steps_done, CUstream stream, CUevent_record_flags flags) const;
 
   const Schedule& schedule_;
   void* arena_;
@@ -43,6 +49,8 @@ class Launcher {
   Ports ports_;
   std::vector<std::vector<std::byte>> arguments_;
   std::vector<std::size_t> steps_with_ports_;
+  // Empty unless the steps are timed.
+  std::vector<gpu::Event> marks_;
   Handle<CUgraph, destroy_graph> graph_;
   Handle<CUgraphExec, destroy_executable> executable_;
   std::vector<CUgraphNode> nodes_;

@@ -4,20 +4,16 @@
 
 namespace hasten::cuda {
 
-OwnedStream make_stream() {
-  CUstream stream = nullptr;
-  gpu::check(gpu::driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
-  return OwnedStream(stream);
+int attribute_of(int device_index, CUdevice_attribute which) {
+  CUdevice device = 0;
+  gpu::check(gpu::driver().cuDeviceGet(&device, device_index), "find the device");
+  int value = 0;
+  gpu::check(gpu::driver().cuDeviceGetAttribute(&value, which, device), "inspect the device");
+  return value;
 }
 
 Target target_of(int device_index) {
-  CUdevice device = 0;
-  gpu::check(gpu::driver().cuDeviceGet(&device, device_index), "find the device");
-  const auto attribute = [&](CUdevice_attribute which) {
-    int value = 0;
-    gpu::check(gpu::driver().cuDeviceGetAttribute(&value, which, device), "inspect the device");
-    return value;
-  };
+  const auto attribute = [&](CUdevice_attribute which) { return attribute_of(device_index, which); };
   return {.architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                           attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
           .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
@@ -30,7 +26,8 @@ Workshop::Workshop(std::shared_ptr<Services> lent, const Settings& chosen)
       target(target_of(services->device().index)),
       upload_stream(make_stream()),
       kernels(*services, target),
-      constants(*services) {}
+      constants(*services),
+      libraries(*static_cast<Libraries*>(services->share("cuda libraries", std::make_shared<Libraries>()).get())) {}
 
 Schedule Workshop::schedule(const Layout& layout, std::span<const Step* const> steps, const Pacing& pacing) {
   const ArenaLayout arena = lay_out_arena(steps, layout.buffers);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 
 #include "backends/cuda/libraries/libraries.h"
@@ -9,10 +10,10 @@
 
 namespace hasten::cuda {
 
-inline void destroy_stream(CUstream stream) { gpu::driver().cuStreamDestroy(stream); }
-using OwnedStream = Handle<CUstream, destroy_stream>;
-OwnedStream make_stream();
+using gpu::make_stream;
+using gpu::OwnedStream;
 
+int attribute_of(int device_index, CUdevice_attribute which);
 Target target_of(int device_index);
 
 // What all of an engine's plans share on the device, which must be current in every call. Thread-safe.
@@ -28,7 +29,12 @@ struct Workshop {
   OwnedStream upload_stream;
   KernelStore kernels;
   ConstantStore constants;
-  Libraries libraries;
+  // The engine's Resources own them.
+  Libraries& libraries;
+  // The largest arena of the plans that were made ahead. Each context starts with that much.
+  std::size_t prepared_arena_bytes = 0;
+  // Set when tuning drops a candidate for lack of memory. The next choice is then not fit for the disk cache.
+  std::atomic<bool> dropped_candidate = false;
 };
 
 }  // namespace hasten::cuda

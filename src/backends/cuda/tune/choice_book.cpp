@@ -6,7 +6,7 @@
 
 namespace hasten::cuda {
 
-ChoiceBook::ChoiceBook(const Workshop& workshop) : services_(*workshop.services) {
+ChoiceBook::ChoiceBook(Workshop& workshop) : workshop_(workshop), services_(*workshop.services) {
   Hash kernels;
   for (const auto& [name, text] : kernel_headers()) kernels = combine(kernels, hash_of(text));
   const Settings& settings = workshop.settings;
@@ -18,13 +18,16 @@ ChoiceBook::ChoiceBook(const Workshop& workshop) : services_(*workshop.services)
 std::optional<std::string> ChoiceBook::find(const std::string& key) {
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   auto choice = services_.cache_read(prefix_ + key);
-  if (choice) known_[key] = *choice;
+  if (!choice) return choice;
+  known_[key] = *choice;
+  services_.keep(prefix_ + key, *choice);
   return choice;
 }
 
 void ChoiceBook::remember(const std::string& key, const std::string& choice) {
   known_[key] = choice;
-  services_.cache_write(prefix_ + key, choice);
+  services_.keep(prefix_ + key, choice);
+  if (!workshop_.dropped_candidate.exchange(false)) services_.cache_write(prefix_ + key, choice);
 }
 
 }  // namespace hasten::cuda

@@ -8,16 +8,17 @@
 
 namespace hasten::cuda {
 
-// What tuning has found, in memory and in the disk cache. It is kept apart for each kind of GPU, set of options and
-// version of the kernels.
+// What tuning has found, in memory, the disk cache and the engine's file. It is kept apart for each kind of GPU, set of
+// options and version of the kernels.
 class ChoiceBook {
  public:
-  explicit ChoiceBook(const Workshop& workshop);
+  explicit ChoiceBook(Workshop& workshop);
 
   std::optional<std::string> find(const std::string& key);
   void remember(const std::string& key, const std::string& choice);
 
  private:
+  Workshop& workshop_;
   Services& services_;
   std::string prefix_;
   std::unordered_map<std::string, std::string> known_;

@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <limits>
 #include <utility>
+
+#include "hasten/error.h"
 
 namespace hasten::cuda {
 namespace {
@@ -35,20 +38,38 @@ void Stopwatch::reserve(std::size_t arena_bytes) {
   arena_ = workshop_.services->allocate(arena_bytes_);
 }
 
+// It stays in the race with no steps, so that the others keep their places.
+void Stopwatch::drop_if_memory_fails(Runner& runner, const std::function<void()>& allocate) {
+  try {
+    allocate();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::FailedAllocation) throw;
+    workshop_.services->log_verbose(fmt::format("a candidate is out: {}", error.what()));
+    workshop_.dropped_candidate = true;
+    runner = {.repeats = 1, .dropped = true};
+  }
+}
+
 void Stopwatch::enter(std::size_t first, std::size_t last, const Pacing& pacing, int repeats) {
-  runners_.push_back({workshop_.schedule(draft_.layout(), draft_.chosen_steps(first, last), pacing), repeats});
+  Runner& runner = runners_.emplace_back(Runner{.repeats = repeats});
+  drop_if_memory_fails(
+      runner, [&] { runner.schedule = workshop_.schedule(draft_.layout(), draft_.chosen_steps(first, last), pacing); });
 }
 
 std::vector<double> Stopwatch::race() {
-  const std::vector<Runner> runners = std::exchange(runners_, {});
-  for (const Runner& runner : runners) reserve(runner.schedule.arena_bytes);
+  std::vector<Runner> runners = std::exchange(runners_, {});
+  // The largest first, because an arena that fails to grow is gone.
+  std::vector<Runner*> by_size;
+  for (Runner& runner : runners) by_size.push_back(&runner);
+  std::ranges::sort(by_size, std::greater(), [](const Runner* runner) { return runner->schedule.arena_bytes; });
+  for (Runner* runner : by_size) drop_if_memory_fails(*runner, [&] { reserve(runner->schedule.arena_bytes); });
   std::deque<Launcher> launchers;
-  for (const auto& [schedule, repeats] : runners) {
+  for (const auto& [schedule, repeats, dropped] : runners) {
     Launcher& launcher = launchers.emplace_back(schedule, arena_.get(), fault_.get(), ports_);
     // A library may set itself up in its first call, which a capture does not allow.
     const auto is_library = [](const Step& step) { return std::holds_alternative<LibraryCall>(step); };
     if (std::ranges::any_of(schedule.steps, is_library)) launcher.launch(stream_.get());
-    launcher.capture(stream_.get(), repeats);
+    if (!dropped) launcher.capture(stream_.get(), repeats);
   }
 
   while (events_.size() < 2 * rounds * runners.size()) events_.push_back(gpu::make_event(CU_EVENT_DEFAULT));
@@ -57,6 +78,7 @@ std::vector<double> Stopwatch::race() {
   };
   for (std::size_t round = 0; round < rounds; ++round) {
     for (std::size_t runner = 0; runner < runners.size(); ++runner) {
+      if (runners[runner].dropped) continue;
       // The runner before has left other code and weights in the caches.
       launchers[runner].replay(stream_.get());
       check(driver().cuEventRecord(event_of(runner, round, 0), stream_.get()), "time a kernel");
@@ -68,6 +90,10 @@ std::vector<double> Stopwatch::race() {
 
   std::vector<double> microseconds;
   for (std::size_t runner = 0; runner < runners.size(); ++runner) {
+    if (runners[runner].dropped) {
+      microseconds.push_back(std::numeric_limits<double>::infinity());
+      continue;
+    }
     std::array<float, rounds> samples{};
     for (std::size_t round = 0; round < rounds; ++round) {
       check(driver().cuEventElapsedTime(&samples.at(round), event_of(runner, round, 0), event_of(runner, round, 1)),

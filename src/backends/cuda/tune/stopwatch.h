@@ -15,15 +15,18 @@ class Stopwatch {
   // Enters the chosen candidates of the entries in [first, last) for the next race, to run `repeats` times over.
   void enter(std::size_t first, std::size_t last, const Pacing& pacing, int repeats = 1);
   // The microseconds that each entry takes. They run in turn, so that a dip in the clocks hits all of them alike.
+  // One for which there is no memory takes for ever.
   std::vector<double> race();
 
  private:
   struct Runner {
     Schedule schedule;
     int repeats;
+    bool dropped = false;
   };
 
   void reserve(std::size_t arena_bytes);
+  void drop_if_memory_fails(Runner& runner, const std::function<void()>& allocate);
 
   Workshop& workshop_;
   Draft& draft_;

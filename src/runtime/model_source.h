@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "hasten/engine.h"
+
+namespace hasten {
+
+enum class Expected : std::uint8_t { AnyModel, EngineFile };
+
+// Reads a model or an engine file. External data lies beside a path, or else in `weights_folder`.
+Model open_model(const EngineSource& source, Expected expected, const std::filesystem::path& weights_folder = {});
+
+}  // namespace hasten
