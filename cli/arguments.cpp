@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <cmath>
 #include <functional>
 
+#include "base/text.h"
 #include "commands.h"
 #include "hasten/error.h"
+#include "runtime/option_values.h"
 #include "terminal.h"
 
 namespace hasten::cli {
@@ -24,18 +25,6 @@ void add_handled(CLI::App& app, const std::string& flag, const std::string& form
 
 [[noreturn]] void wrong_form(std::string_view flag, std::string_view text, std::string_view form) {
   throw CLI::ValidationError(fmt::format(R"({} cannot be "{}"; expected {})", flag, text, form));
-}
-
-// No sizes at all make a scalar.
-std::optional<Shape> parse_shape(std::string_view text) {
-  Shape shape;
-  for (const char* next = text.begin(); next != text.end();) {
-    if (!shape.empty() && *next++ != 'x') return std::nullopt;
-    const auto [stop, error] = std::from_chars(next, text.end(), shape.emplace_back());
-    if (error != std::errc() || shape.back() < 0) return std::nullopt;
-    next = stop;
-  }
-  return shape;
 }
 
 // An option NAME=VALUE, given at most once for each name. The name may itself hold "=".
@@ -55,7 +44,11 @@ void add_by_name(CLI::App& app, const std::string& flag, const std::string& form
 std::string form_of(const OptionSpec& spec) {
   switch (spec.type) {
     case OptionType::Choice: return fmt::format("{{{}}}", spec.choices);
-    case OptionType::Count: return "N";
+    case OptionType::Count:
+    case OptionType::Size: return "N";
+    case OptionType::Names: return "{none,all,NAMES}";
+    case OptionType::ShapeRange: return "{any,SHAPE,MIN..MAX,MIN..USUAL..MAX}";
+    case OptionType::ShapeSets: return "{none,SETS}";
     case OptionType::Device: return "{auto,cpu,cuda,cuda:N}";
     case OptionType::Path: break;
   }
@@ -74,7 +67,7 @@ void add_engine_options(CLI::App& app, Options& options) {
     }
   }
   add_handled(app, "--set", "KEY=VALUE", "Set any of the keys above or below.", [&options](const std::string& text) {
-    const std::size_t equals = text.find('=');
+    const std::size_t equals = text.starts_with(shape_key_prefix) ? text.rfind('=') : text.find('=');
     if (equals == std::string::npos) wrong_form("--set", text, "KEY=VALUE");
     options.set(text.substr(0, equals), text.substr(equals + 1));
   });
@@ -93,20 +86,53 @@ CLI::Option* add_amount(CLI::App& app, const std::string& flag, const std::strin
 
 void add_model(CLI::App& app, Arguments& arguments) {
   app.add_option_function<std::string>(
-         "MODEL", [&](const std::string& path) { arguments.model = path; }, "An ONNX file.")
+         "MODEL", [&](const std::string& path) { arguments.model = path; }, "An ONNX file, or an engine file.")
       ->type_name("")
       ->required();
 }
 
-void add_inputs_and_outputs(CLI::App& app, Arguments& arguments) {
+void add_inputs(CLI::App& app, Arguments& arguments) {
   add_model(app, arguments);
   add_by_name(
       app, "--input", "NAME=FILE", "Read an input from a .npy or .pb file.", arguments.input_files,
       [](const std::string& path) { return path.empty() ? std::nullopt : std::optional<std::filesystem::path>(path); });
   add_by_name(app, "--shape", "NAME=1x3x224x224", "Fill an input of this shape with seeded values.",
               arguments.input_shapes, parse_shape);
+}
+
+void add_inputs_and_outputs(CLI::App& app, Arguments& arguments) {
+  add_inputs(app, arguments);
   add_handled(app, "--output", "DIR", "Write output_0.npy, output_1.npy and so on into this folder.",
               [&](const std::string& path) { arguments.output_folder = path; });
+}
+
+void add_build_options(CLI::App& app, Arguments& arguments) {
+  add_model(app, arguments);
+  app.add_option_function<std::string>(
+         "-o,--output", [&](const std::string& path) { arguments.engine_file = path; }, "The engine file to write.")
+      ->type_name("ENGINE")
+      ->required();
+  const std::string form = "NAME=1x16..8x128";
+  add_handled(app, "--shape", form, "The shape or the range of an input, as the key shape.NAME.",
+              [&arguments, form](const std::string& text) {
+                const std::size_t equals = text.rfind('=');
+                if (equals == std::string::npos) wrong_form("--shape", text, form);
+                arguments.options.set(std::string(shape_key_prefix) + text.substr(0, equals), text.substr(equals + 1));
+              });
+}
+
+void add_profile_options(CLI::App& app, Arguments& arguments) {
+  add_inputs(app, arguments);
+  add_handled(app, "--top", "N", fmt::format("How many of the slowest steps to list. Default: {}.", arguments.top),
+              [&](const std::string& text) {
+                const std::optional<int> count = parse_count(text);
+                if (!count) wrong_form("--top", text, "a whole number that is 0 or more");
+                arguments.top = static_cast<std::size_t>(*count);
+              });
+  add_handled(app, "--trace", "FILE", "Write a trace that Perfetto opens.",
+              [&](const std::string& path) { arguments.trace_file = path; });
+  add_handled(app, "--html", "FILE", "Write a page with charts, which needs no other file.",
+              [&](const std::string& path) { arguments.page_file = path; });
 }
 
 void add_check_options(CLI::App& app, Arguments& arguments) {
@@ -133,21 +159,28 @@ void add_commands(CLI::App& app, Arguments& arguments) {
     return *app.add_subcommand(name, help)->callback([&arguments, command] { arguments.command = command; });
   };
   CLI::App& run = add("run", "Run a model once, and show or save its outputs.", run_command);
+  CLI::App& build = add("build", "Build a model, and save it as an engine file.", build_command);
   CLI::App& bench = add("bench", "Time a model.", bench_command);
+  CLI::App& profile = add("profile", "Time each step of a model, under the names of its nodes.", profile_command);
   CLI::App& inspect = add("inspect", "Show a model's inputs, outputs and operators.", inspect_command);
   CLI::App& check = add("check", "Run ONNX test cases, and compare with their expected outputs.", check_command);
   CLI::App& backends = add("backends", "List the back ends, and why any cannot be used here.", backends_command);
 
   add_inputs_and_outputs(run, arguments);
   add_inputs_and_outputs(bench, arguments);
-  add_amount(bench, "--seconds", fmt::format("About how long to time for. Default: {}.", arguments.seconds),
-             [&](double value) { arguments.seconds = value; });
+  add_build_options(build, arguments);
+  add_profile_options(profile, arguments);
+  for (CLI::App* command : {&bench, &profile}) {
+    add_amount(*command, "--seconds", fmt::format("About how long to time for. Default: {}.", arguments.seconds),
+               [&](double value) { arguments.seconds = value; });
+  }
   bench.add_flag("--host", arguments.host, "Keep inputs and outputs on the host, so that the copies count.");
   add_model(inspect, arguments);
   add_check_options(check, arguments);
-  for (CLI::App* command : {&bench, &inspect, &check, &backends})
+  for (CLI::App* command : {&bench, &profile, &inspect, &check, &backends})
     command->add_flag("--json", arguments.json, "Print JSON.");
-  for (CLI::App* command : {&run, &bench, &inspect, &check, &backends}) add_engine_options(*command, arguments.options);
+  for (CLI::App* command : {&run, &build, &bench, &profile, &inspect, &check, &backends})
+    add_engine_options(*command, arguments.options);
 }
 
 }  // namespace

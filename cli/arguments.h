@@ -28,6 +28,11 @@ struct Arguments {
   double seconds = 0.3;
   bool host = false;
 
+  std::filesystem::path engine_file;
+
+  std::size_t top = 20;
+  std::optional<std::filesystem::path> trace_file, page_file;
+
   std::vector<std::filesystem::path> case_folders;
   Tolerance tolerance;
 };

@@ -25,7 +25,7 @@ ExitStatus bench_command(const Arguments& arguments) {
   const Engine& engine = session.engine;
   double build_s = building.seconds();
 
-  Inputs inputs = gather_inputs(model, arguments);
+  Inputs inputs = gather_inputs(engine, arguments);
   const Device place = arguments.host ? Device::cpu() : engine.device();
   if (!arguments.host) {
     for (Tensor& input : inputs.tensors) input = engine.resources().to_device(input);

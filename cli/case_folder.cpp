@@ -55,7 +55,9 @@ std::vector<Tensor> outputs_for(Session& session, std::span<const Tensor> inputs
     if (std::ranges::equal(results, expected, alike)) throw;
     return {results.begin(), results.end()};
   }
-  for (Tensor& output : outputs) output = resources.to_host(output);
+  // One whose size depends on the data may have come out smaller than its buffer.
+  for (std::size_t index = 0; index < outputs.size(); ++index)
+    outputs[index] = resources.to_host(session.context.output(index));
   return outputs;
 }
 

@@ -8,7 +8,9 @@
 namespace hasten::cli {
 
 ExitStatus run_command(const Arguments& arguments);
+ExitStatus build_command(const Arguments& arguments);
 ExitStatus bench_command(const Arguments& arguments);
+ExitStatus profile_command(const Arguments& arguments);
 ExitStatus inspect_command(const Arguments& arguments);
 ExitStatus check_command(const Arguments& arguments);
 ExitStatus backends_command(const Arguments& arguments);

@@ -17,21 +17,21 @@ std::optional<Shape> shape_of(const TensorInfo& info, const Arguments& arguments
   if (!info.shape) return std::nullopt;
   Shape shape;
   for (const Dimension& dimension : *info.shape) {
-    if (!dimension.size) return std::nullopt;
-    shape.push_back(*dimension.size);
+    if (!dimension.size && !dimension.range) return std::nullopt;
+    shape.push_back(dimension.size ? *dimension.size : dimension.range->usual);
   }
   return shape;
 }
 
 // Lists all that is unknown and missing at once, before any file is read.
-void check_names(const Model& model, const Arguments& arguments) {
+void check_names(const Engine& engine, const Arguments& arguments) {
   std::set<std::string> unknown;
   for (const auto& [name, file] : arguments.input_files) unknown.insert(name);
   for (const auto& [name, shape] : arguments.input_shapes) unknown.insert(name);
 
   std::vector<std::string> known;
   std::vector<std::string> missing;
-  for (const TensorInfo& info : model.inputs()) {
+  for (const TensorInfo& info : engine.inputs()) {
     if (!info.foreign_type.empty()) {
       throw std::runtime_error(fmt::format(R"(input "{}" has the unsupported type {})", info.name, info.foreign_type));
     }
@@ -62,11 +62,11 @@ Tensor read_input(const std::string& name, const Arguments& arguments) {
 
 }  // namespace
 
-Inputs gather_inputs(const Model& model, const Arguments& arguments) {
-  check_names(model, arguments);
+Inputs gather_inputs(const Engine& engine, const Arguments& arguments) {
+  check_names(engine, arguments);
   Inputs inputs;
   std::mt19937 random;
-  for (const TensorInfo& info : model.inputs()) {
+  for (const TensorInfo& info : engine.inputs()) {
     if (arguments.input_files.contains(info.name)) {
       inputs.tensors.push_back(read_input(info.name, arguments));
       continue;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "arguments.h"
-#include "hasten/model.h"
+#include "hasten/engine.h"
 #include "hasten/tensor.h"
 
 namespace hasten::cli {
@@ -16,7 +16,7 @@ struct Inputs {
   std::vector<std::string> notes;
 };
 
-// Reads the inputs that have files, and makes up those whose shape is given or fixed.
-Inputs gather_inputs(const Model& model, const Arguments& arguments);
+// Reads the inputs that have files, and makes up those whose shape is given, fixed or usual for the engine.
+Inputs gather_inputs(const Engine& engine, const Arguments& arguments);
 
 }  // namespace hasten::cli

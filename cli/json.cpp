@@ -27,9 +27,11 @@ struct Convert {
 
 }  // namespace
 
-void print_json(const Json& json) {
+std::string to_text(const Json& json) {
   constexpr bool only_ascii = true;
-  print_result(std::visit(Convert(), json.value).dump(-1, ' ', only_ascii, ordered_json::error_handler_t::replace));
+  return std::visit(Convert(), json.value).dump(-1, ' ', only_ascii, ordered_json::error_handler_t::replace);
 }
+
+void print_json(const Json& json) { print_result(to_text(json)); }
 
 }  // namespace hasten::cli

@@ -26,7 +26,9 @@ struct Json {
   std::variant<std::nullptr_t, bool, std::int64_t, double, std::string, List, Object> value;
 };
 
-// Prints one line on standard output. A number that is not finite becomes null.
+// One line of ASCII. A number that is not finite becomes null.
+std::string to_text(const Json& json);
+// Prints it on standard output.
 void print_json(const Json& json);
 
 }  // namespace hasten::cli

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "arguments.h"
+#include "interrupt.h"
 #include "terminal.h"
 
 namespace hasten::cli {
@@ -10,6 +11,7 @@ namespace {
 
 ExitStatus dispatch(int argc, const char* const* argv) {
   try {
+    exit_on_interrupt();
     const auto parsed = parse_arguments(argc, argv);
     const auto* arguments = std::get_if<Arguments>(&parsed);
     const ExitStatus status = arguments != nullptr ? arguments->command(*arguments) : std::get<ExitStatus>(parsed);

@@ -61,7 +61,7 @@ void write_outputs(const Arguments& arguments, const Engine& engine, std::span<c
 ExitStatus run_command(const Arguments& arguments) {
   const Model model = Model::load(arguments.model);
   Session session(model, arguments.options);
-  const Inputs inputs = gather_inputs(model, arguments);
+  const Inputs inputs = gather_inputs(session.engine, arguments);
   const Results results = session.context.run(inputs.tensors);
   write_outputs(arguments, session.engine, {results.begin(), results.end()});
 

@@ -7,10 +7,19 @@
 #include <cstdio>
 #include <system_error>
 
+#include "base/text.h"
+
 namespace hasten::cli {
 namespace {
 
-std::string printable(std::string_view text, bool keep_newlines = false) {
+// Counts the characters of UTF-8 text.
+std::size_t width_of(std::string_view text) {
+  return std::ranges::count_if(printable(text), [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+}  // namespace
+
+std::string printable(std::string_view text, bool keep_newlines) {
   std::string shown;
   for (const unsigned char byte : text) {
     if ((byte < 0x20 || byte == 0x7F) && !(keep_newlines && byte == '\n')) {
@@ -22,16 +31,13 @@ std::string printable(std::string_view text, bool keep_newlines = false) {
   return shown;
 }
 
-// Counts the characters of UTF-8 text.
-std::size_t width_of(std::string_view text) {
-  return std::ranges::count_if(printable(text), [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
-}  // namespace
-
 void print_result(std::string_view line) {
   std::puts(printable(line).c_str());
   flush_results();
+}
+
+void print_lines(std::string_view text) {
+  for (const std::string_view line : split(text, '\n')) print_result(line);
 }
 
 void flush_results() {

@@ -7,8 +7,11 @@
 // All that the program prints. Names come from model files, so control characters are shown as escapes, and never sent.
 namespace hasten::cli {
 
+std::string printable(std::string_view text, bool keep_newlines = false);
+
 // One line on standard output. Fails if it cannot be written.
 void print_result(std::string_view line);
+void print_lines(std::string_view text);
 void flush_results();
 
 // These go to standard error, and may span lines.

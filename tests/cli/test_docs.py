@@ -24,3 +24,26 @@ def test_the_api_page_shows_the_example_that_is_compiled(cli, add):
     lines = cli(add, program=cli.program.with_name("run_model")).stdout.splitlines()
     assert lines[0].startswith("Engine(device=")
     assert lines[-2:] == ["run gave f32[1,2], which starts with 2", "enqueue gave f32[1,2], which starts with 2"]
+
+
+def test_the_examples_of_control_run(cli, add):
+    output = cli(add, program=cli.program.with_name("control")).stdout
+    printed = dict(part.split("\n", 1) for part in output.split("== ")[1:])
+    result = "f32[1,2] starts with 2\n"
+    expected = {
+        "buffers": result,
+        "streams": result,
+        "capture": result,
+        "pinned": result,
+        "allocator": "0 blocks are left",
+        "logger": "[info] using the ",
+        "progress": "build, in nothing, has 1 step",
+        "errors": 'recorded: unknown input "no such input"',
+        "debug": "sum is f32[1,2]\ndifference is f32[1,2]",
+        "profile": "Add_0",
+        "files": 3 * result,
+        "shapes": "1x2+1x2,3x2+3x2",
+    }
+    assert [name.removesuffix(" needs a GPU") for name in printed] == list(expected)
+    for name in printed.keys() & expected.keys():
+        assert expected[name] in printed[name]
