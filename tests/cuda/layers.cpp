@@ -94,6 +94,7 @@ std::vector<Layers> products() {
                const Value x = relu(n.linear(n.linear(n.in({20000, 16}), 40), 128) + n.in({20000, 128}));
                return Values{x, n.linear(x, 160)};
              }),
+      layers("product_deep", 1, [](Net& n) { return Values{n.linear(n.in({1576, 1536}), 768)}; }),
       layers("product_of_activations", 1,
              [](Net& n) { return Values{permute(matmul(n.in({3, 50, 40}), n.in({3, 40, 36})), {0, 2, 1})}; }),
       layers("product_of_large_activations", 1,
@@ -127,6 +128,15 @@ std::vector<Layers> convolutions() {
                const ir::Window window{{3, 3}, {2, 2}, {1, 1}, {{1, 1}, {1, 1}}};
                return Values{
                    reduce(Op::ReduceMax, unfold(x, window, -std::numeric_limits<double>::infinity()), {3, 4})};
+             }),
+      layers("dense_block", 5,
+             [](Net& n) {
+               const Value first = relu(n.linear(n.in({2, 9, 11, 16}), 64));
+               const Value second = n.conv(first, 32, 3, 1);
+               const Value third = n.conv(concat(std::array{first, second}, 3), 24, 3, 1);
+               const Value all =
+                   concat(std::array{slice_axis(first, 3, 0, 32), slice_axis(first, 3, 32, 32), second, third}, 3);
+               return Values{n.linear(all, 64), n.conv(all, 32, 3, 2)};
              }),
       layers("patches", 1,
              [](Net& n) {
@@ -162,6 +172,23 @@ std::vector<Layers> transformers() {
              [](Net& n) {
                return Values{n.attend(n.in({2, 140, 64}), 2, 80,
                                       n.mask({2, 1, 140, 1}, -std::numeric_limits<double>::infinity()))};
+             }),
+      layers("attention_shared_keys", 2,
+             [](Net& n) {
+               const auto grown = [&] { return concat(std::array{n.in({2, 3, 130, 64}), n.in({2, 3, 1, 64})}, 2); };
+               const auto repeated = [](Value x) {
+                 return reshape(broadcast(reshape(x, {2, 3, 1, 131, 64}), {2, 3, 4, 131, 64}), {2, 12, 131, 64});
+               };
+               const std::array cache{grown(), grown()};
+               const Value bias = broadcast(n.in({2, 1, 1, 131}), {2, 12, 1, 131});
+               return Values{
+                   attention(n.in({2, 12, 1, 64}), repeated(cache[0]), repeated(cache[1]), bias, {0.3, false}),
+                   cache[0], cache[1]};
+             }),
+      layers("norm_after_windows", 2,
+             [](Net& n) {
+               const Value x = permute(reshape(n.linear(n.in({60, 40}), 64), {3, 4, 5, 64}), {0, 2, 1, 3});
+               return Values{n.linear(n.norm(x + n.in({3, 5, 4, 64})), 96)};
              }),
       layers("post_norm_block", 7,
              [](Net& n) {
@@ -204,7 +231,7 @@ std::vector<Layers> orderings() {
                const Value boxes = concat(std::array{low, low + 3.0}, 2);
                return Values{cast(suppress(boxes, constant(*low.graph, {700, 0, 31}), {0.3, 40}), DataType::F32)};
              }),
-      layers("concat_of_many", 3,
+      layers("concat_of_many", 2,
              [](Net& n) {
                Values parts;
                while (parts.size() < 35) parts.push_back(n.in({2, 1, 12}));

@@ -61,33 +61,59 @@ Value spread(Value x, std::int64_t axis, std::int64_t stride) {
   return pad_axis(merge_axes(spaced, axis, axis + 2), axis, 0, 1 - stride, 0);
 }
 
-// A plain convolution of the spread image, by the flipped weights with their two channel axes swapped.
+// With a stride s, every s-th tap makes the same phase of the result. So this is a plain convolution with a channel
+// for each phase, whose results are then interleaved. No zero is multiplied.
 Value transposed_convolution(const OnnxNode& node) {
-  Value image = channels_last(node.input(0));
+  const Value image = channels_last(node.input(0));
   Value weights = require_rank(node.input(1), image.rank());
   const std::int64_t rank = image.rank() - 2;
   Window window = stated_window(node, sizes(weights, 2, weights.rank()));
   const Ints extra = per_axis(node, "output_padding", rank, 0);
   const Ints asked = per_axis(node, "output_shape", rank, 1);
+  const std::int64_t groups = window.groups;
+  const std::int64_t outputs = weights.size(1);
+  const std::int64_t inputs = exact_div(weights.size(0), groups, "group");
 
-  const Shape grouped{window.groups, exact_div(weights.size(0), window.groups, "group")};
-  weights = merge_axes(move_axis(reshape_axes(weights, 0, 1, grouped), 1, -1), 0, 2);
+  Window plain{{}, Ints(rank, 1), Ints(rank, 1), {}, groups};
+  // The weights as (group, input, output, tap, phase, tap, phase...), and the result as (image, places..., group,
+  // phases..., output).
+  Shape split_weights{groups, inputs, outputs};
+  Ints interleaving{0};
+  Shape full{image.size(0)};
+  ir::Padding crop{Ints(rank + 2), Ints(rank + 2)};
   for (std::int64_t axis = 0; axis < rank; ++axis) {
     const std::int64_t size = image.size(axis + 1);
-    const std::int64_t stride = std::exchange(window.strides[axis], 1);
-    const std::int64_t full = (size - 1) * stride + extent(window, axis) + extra[axis];
+    const std::int64_t stride = window.strides[axis];
+    const std::int64_t length = (size - 1) * stride + extent(window, axis) + extra[axis];
     if (node.has("output_shape") || auto_pad(node).starts_with("SAME")) {
-      const std::int64_t excess = full - (node.has("output_shape") ? asked[axis] : size * stride);
+      const std::int64_t excess = length - (node.has("output_shape") ? asked[axis] : size * stride);
       share_padding(node, window, axis, std::max<std::int64_t>(excess, 0));
       window.padding.after[axis] += std::min<std::int64_t>(excess, 0);
     }
-    // What the attributes crop from the full result is padding that the plain convolution goes without.
-    window.padding.before[axis] = extent(window, axis) - 1 - window.padding.before[axis];
-    window.padding.after[axis] = extent(window, axis) - 1 - window.padding.after[axis] + extra[axis];
-    image = spread(image, axis + 1, stride);
-    weights = flip(weights, axis + 1);
+    if (stride < 1) refuse("\"strides\" must be positive");
+    const std::int64_t taps = ceil_div(extent(window, axis), stride);
+    weights = pad_axis(spread(weights, axis + 2, window.dilations[axis]), axis + 2, 0, taps * stride - extent(window, axis), 0);
+    split_weights.insert(split_weights.end(), {taps, stride});
+    plain.sizes.push_back(taps);
+    plain.padding.before.push_back(taps - 1);
+    interleaving.insert(interleaving.end(), {1 + axis, rank + 2 + axis});
+    full.push_back((size + taps - 1) * stride);
+    crop.before[axis + 1] = -window.padding.before[axis];
+    crop.after[axis + 1] = length - window.padding.after[axis] - full.back();
   }
-  return finish_convolution(conv(image, weights, window), bias_of(node));
+  plain.padding.after = plain.padding.before;
+
+  weights = reshape(weights, split_weights);
+  Ints order{0};
+  for (std::int64_t axis = 0; axis < rank; ++axis) order.push_back(4 + 2 * axis);
+  order.push_back(2);
+  for (std::int64_t axis = 0; axis < rank; ++axis) weights = flip(weights, order.emplace_back(3 + 2 * axis));
+  const Shape filters = joined(joined({groups * element_count(window.strides) * outputs}, plain.sizes), {inputs});
+  const Value phases = conv(image, reshape(permute(weights, joined(order, {1})), filters), plain);
+
+  const Shape split = joined(joined(joined(sizes(phases, 0, rank + 1), {groups}), window.strides), {outputs});
+  const Value result = reshape(permute(reshape(phases, split), joined(interleaving, {rank + 1, 2 * rank + 2})), joined(full, {groups * outputs}));
+  return finish_convolution(pad(result, crop, scalar(*result.graph, result.type(), 0)), bias_of(node));
 }
 
 class Pool {

@@ -120,7 +120,9 @@ Expression Body::compute(Value x, const Position& position, const Guard& guard) 
   if (x.op() == Op::Constant && x.count() == 1) {
     return {.text = writer_.scalar(x.node().get<ir::Data>().array), .stage = Stage::Argument};
   }
-  if (const auto buffer = writer_.site().buffer_of(x.id)) return load(*buffer, flatten(position, x.shape()), guard);
+  if (const auto buffer = writer_.site().buffer_of(x.id)) {
+    return load(*buffer, writer_.site().offset_in(*buffer, x.id, flatten(position, x.shape())), guard);
+  }
   if (is_view(x.op())) return pull(x.operand(0), source_position(x, position), guard);
   if (is_elementwise(x.op())) return apply(x, position, guard, {});
   switch (x.op()) {

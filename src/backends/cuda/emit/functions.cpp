@@ -69,7 +69,7 @@ class EpilogueWriter {
   void store(Value x, BufferId buffer) {
     const DataType type = site_.layout->buffers[buffer].type;
     const std::string pointer = writer_.pointer(buffer);
-    const Index& offset = offsets_.at(x.id);
+    const Index offset = site_.offset_in(buffer, x.id, offsets_.at(x.id));
     const Expression& value = values_.at(x.id);
     if (is_summed(x)) {
       body_.add_statement(fmt::format("store_one_if(inside && threadIdx.x % {} == 0, {} + ({}), {});",

@@ -99,8 +99,10 @@ BufferId KernelWriter::use_weights(ir::Value x) {
 void KernelWriter::embed_next(KernelWriter next) {
   std::vector<std::byte>& bytes = next.launch_.arguments;
   bytes.resize(static_cast<std::size_t>(round_up(std::ssize(bytes), 8)));
-  members_ += fmt::format("  struct alignas(8) Next {{\n{}{}  }};\n", next.members_, next.code_);
-  const std::size_t offset = append("Next", "next", bytes, 8);
+  depth_ = next.depth_ + 1;
+  const std::string type = fmt::format("Next{}", depth_);
+  members_ += fmt::format("  struct alignas(8) {} {{\n{}{}  }};\n", type, next.members_, next.code_);
+  const std::size_t offset = append(type, "next", bytes, 8);
   for (Binding& binding : next.launch_.bindings)
     launch_.bindings.emplace_back(std::move(binding)).argument_offset += offset;
 }

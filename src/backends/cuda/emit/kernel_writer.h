@@ -32,7 +32,7 @@ class KernelWriter {
   void tensor_map_argument(std::string_view name, BufferId buffer, std::int64_t first_element, TensorMapSpec spec);
   // Marks `x` for prefetching, and gives its buffer. It must be constant.
   BufferId use_weights(ir::Value x);
-  // Adds the member `next`, of the type `Next`: the epilogue of a second site.
+  // Adds the member `next`, which holds what another writer has written.
   void embed_next(KernelWriter next);
   void add_code(std::string_view code);
   // Adds `int NAME(int i)`, where `index` is over the variable "i".
@@ -57,6 +57,8 @@ class KernelWriter {
 
   const Site& site_;
   KernelLaunch launch_;
+  // How many `next` members nest within this one.
+  int depth_ = 0;
   std::string members_, code_;
   std::unordered_map<std::string, std::string> unnamed_;
   std::unordered_map<BufferId, std::string> pointers_;

@@ -27,8 +27,21 @@ std::optional<BufferId> Site::buffer_of(ir::NodeId id) const {
   }
   const auto found = layout->stored.find(id);
   if (found == layout->stored.end()) return {};
-  const bool written_here = std::ranges::count(stores, found->second, &Store::buffer) > 0;
+  const bool written_here = std::ranges::any_of(
+      stores, [&](const Store& store) { return store.node == id && store.buffer == found->second; });
   return written_here ? std::nullopt : std::optional(found->second);
+}
+
+Index Site::offset_in(BufferId buffer, ir::NodeId id, const Index& place) const {
+  const auto found = layout->shares.find(id);
+  if (found == layout->shares.end() || layout->stored.at(id) != buffer) return place;
+  const auto [first, run, pitch] = found->second;
+  return (place / run * pitch + place % run + first).with_digits_joined();
+}
+
+bool Site::only_stores_anchor(DataType type) const {
+  return stores.size() == 1 && stores[0].node == anchor_id && layout->buffers[stores[0].buffer].type == type &&
+         !layout->shares.contains(anchor_id);
 }
 
 }  // namespace hasten::cuda

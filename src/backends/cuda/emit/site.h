@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backends/cuda/emit/index.h"
 #include "backends/cuda/fuse/groups.h"
 #include "backends/cuda/plan/buffers.h"
 #include "backends/cuda/target.h"
@@ -12,6 +13,11 @@
 namespace hasten::cuda {
 
 class Libraries;
+
+// Where a value lies in a buffer that holds more: in runs of `run` elements, `pitch` apart, from `first` on.
+struct Share {
+  std::int64_t first, run, pitch;
+};
 
 // What all the groups of one plan share. Emitting a kernel appends to the graph and to the buffers.
 struct Layout {
@@ -23,6 +29,8 @@ struct Layout {
   Buffers buffers;
   // Where the inputs and the groups' results lie.
   std::unordered_map<ir::NodeId, BufferId> stored;
+  // For those of them that are parts of a concatenation.
+  std::unordered_map<ir::NodeId, Share> shares;
   // For a member that reaches memory only permuted: the same elements, as a view of that Permute. Building an
   // operand's views may merge them with the Permute, and so name what lies behind it.
   std::unordered_map<ir::NodeId, ir::NodeId> stand_ins;
@@ -51,6 +59,10 @@ struct Site {
   ir::Value readable(ir::Value x) const;
   // The buffer to read a node from, or nothing if the node has to be computed.
   std::optional<BufferId> buffer_of(ir::NodeId id) const;
+  // Where in `buffer` a node's element lies, given its place in the node's own dense layout.
+  Index offset_in(BufferId buffer, ir::NodeId id, const Index& place) const;
+  // Whether all that the group does is to fill one whole buffer of `type` with its anchor's results.
+  bool only_stores_anchor(DataType type) const;
 };
 
 }  // namespace hasten::cuda

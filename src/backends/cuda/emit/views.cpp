@@ -29,7 +29,8 @@ Position source_position(ir::Value view, const Position& position) {
 std::optional<Address> address_of(const Site& site, ir::Value x, Position position) {
   for (;; x = x.operand(0)) {
     x = site.readable(x);
-    if (const auto buffer = site.buffer_of(x.id)) return Address{*buffer, flatten(position, x.shape())};
+    if (const auto buffer = site.buffer_of(x.id))
+      return Address{*buffer, site.offset_in(*buffer, x.id, flatten(position, x.shape()))};
     if (!is_view(x.op())) return {};
     position = source_position(x, position);
   }

@@ -76,11 +76,11 @@ Steps emit_mma(const Site& site, const MmaConfig& config) {
   const Heads heads(site);
   const auto piece = static_cast<std::int64_t>(16 / size_of(heads.type));
   const Position head = heads.head();
-  Steps steps;
+  Stager stager(site);
   KernelWriter writer(site, "attention_mma");
   for (const std::size_t index : {0U, 1U, 2U}) {
     const ir::Value operand = heads.x.operand(index);
-    const StridedView view = view_or_stage(site, operand, heads.type, steps);
+    const StridedView view = stager.view_or_stage(operand, heads.type);
     const Index offset = head[0] * view.strides[0] + head[1] * view.strides[1] + view.first_element +
                          Index::variable("row", operand.size(2), 0) * view.strides[2] +
                          Index::variable("piece", operand.size(3) / piece, 0) * piece;
@@ -92,11 +92,10 @@ Steps emit_mma(const Site& site, const MmaConfig& config) {
   write_softmax(writer, heads, config.queries, config.keys);
   const int registers = heads.registers(config.keys) + (heads.type == DataType::F16 ? 56 : 72);
   const int resident_threads = registers <= 128 ? 512 : registers <= 168 ? 384 : 256;
-  steps.emplace_back(writer.finish({.blocks = element_count(heads.tiles(config.queries)),
-                                    .threads = 2 * config.queries,
-                                    .resident_blocks = std::max(1, resident_threads / (2 * config.queries)),
-                                    .shared_bytes = config.shared_bytes(heads)}));
-  return steps;
+  return stager.steps_then(writer.finish({.blocks = element_count(heads.tiles(config.queries)),
+                                          .threads = 2 * config.queries,
+                                          .resident_blocks = std::max(1, resident_threads / (2 * config.queries)),
+                                          .shared_bytes = config.shared_bytes(heads)}));
 }
 
 void add_mma(const Site& site, const Heads& heads, Candidates& candidates) {
@@ -149,11 +148,11 @@ struct WgmmaLaunch {
 Steps emit_wgmma(const Site& site, WarpRoles roles, int keys, int split) {
   const Heads heads(site);
   const WgmmaLaunch launch(site.layout->target, heads, roles, keys, split);
-  Steps steps;
+  Stager stager(site);
   KernelWriter writer(site, "attention_wgmma");
   for (const std::size_t index : {0U, 1U, 2U}) {
     const ir::Value operand = heads.x.operand(index);
-    const StridedView view = view_or_stage(site, operand, heads.type, steps);
+    const StridedView view = stager.view_or_stage(operand, heads.type);
     writer.tensor_map_argument(fmt::format("{}_map", "qkv"[index]), view.buffer, view.first_element,
                                {operand.shape(), view.strides, index == 0 ? launch.queries : keys});
   }
@@ -166,9 +165,8 @@ Steps emit_wgmma(const Site& site, WarpRoles roles, int keys, int split) {
   writer.size_argument("tiles", launch.tiles);
   writer.add_coordinates({"batch_of", "head_in_batch_of"}, {heads.x.size(0), heads.x.size(1)});
   write_softmax(writer, heads, launch.queries, keys);
-  steps.emplace_back(
+  return stager.steps_then(
       writer.finish({launch.clusters * split, roles.threads(), roles.resident, launch.shared_bytes, split}));
-  return steps;
 }
 
 void add_wgmma(const Site& site, const Heads& heads, Candidates& candidates) {

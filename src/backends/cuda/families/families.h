@@ -54,12 +54,29 @@ void add_matmul_chain(const Joint& joint, Candidates& candidates);
 void add_depthwise_pooled(const Joint& joint, Candidates& candidates);
 
 // The site's stores as a kernel of their own. Its anchor, if it has one, must be staged.
-KernelLaunch emit_map(const Site& site, int items = 1);
+KernelLaunch emit_map(const Site& site);
 
-// Adds a step that writes `x` to new dense memory, as `type`.
-StridedView stage(const Site& site, ir::Value x, DataType type, Steps& steps);
-// The same, unless `x` lies in memory in a form that the copy engine can read.
-StridedView view_or_stage(const Site& site, ir::Value x, DataType type, Steps& steps);
+// Writes out the operands that a kernel cannot read as they lie, all in one launch.
+class Stager {
+ public:
+  explicit Stager(const Site& site) : site_{.layout = site.layout} {}
+
+  // New dense memory that will hold `x` as `type`.
+  StridedView stage(ir::Value x, DataType type);
+  // The same, unless `x` lies in memory in a form that the copy engine can read.
+  StridedView view_or_stage(ir::Value x, DataType type);
+
+  // What must run first: one step, or none.
+  Steps steps() const;
+  Steps steps_then(Step last) const {
+    Steps all = steps();
+    all.push_back(std::move(last));
+    return all;
+  }
+
+ private:
+  Site site_;
+};
 
 // The cost model's view of a card, taken from an H100. Only the ratios matter.
 namespace cost {

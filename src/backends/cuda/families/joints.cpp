@@ -11,7 +11,7 @@ using ir::NodeId;
 bool pulls_from(const Site& site, NodeId id, const std::vector<Store>& stores) {
   if (std::ranges::count(stores, id, &Store::node) > 0) return true;
   const ir::Node& node = site.layout->graph[id];
-  if (node.constant || site.layout->stored.contains(id)) return false;
+  if (node.constant || (site.layout->stored.contains(id) && node.op != ir::Op::Concat)) return false;
   return std::ranges::any_of(node.operands, [&](NodeId operand) { return pulls_from(site, operand, stores); });
 }
 

@@ -15,38 +15,55 @@ int lanes_of(ir::Value x) {
   return within_row >= 4 ? within_row : lanes_for(x.count(), 4);
 }
 
-ir::Value walked_by(const Site& site) { return site.anchor_id < 0 ? site.value(site.stores[0].node) : site.anchor(); }
+// Writes the first of `sites`, with the rest behind it. Gives the number of blocks that they take.
+std::int64_t write_parts(KernelWriter& writer, std::span<const Site> sites) {
+  const Site& site = sites.front();
+  const ir::Value x = site.anchor_id < 0 ? site.value(site.stores[0].node) : site.anchor();
+  const int lanes = lanes_of(x);
+  const std::int64_t vectors = x.count() / lanes;
+  // A second vector for each thread pays only once the card is full several times over.
+  const std::int64_t items = vectors > std::int64_t{8192} * site.layout->target.multiprocessors ? 2 : 1;
+  const std::int64_t blocks = ceil_div(vectors, threads * items);
+  writer.define("items", items);
+  writer.size_argument("vectors", vectors);
+  write_epilogue(writer, {.columns = x.count(), .lanes = lanes});
+  if (sites.size() == 1) return blocks;
+
+  writer.size_argument("blocks", blocks);
+  KernelWriter next(sites[1]);
+  const std::int64_t rest = write_parts(next, sites.subspan(1));
+  writer.embed_next(std::move(next));
+  return blocks + rest;
+}
 
 }  // namespace
 
-KernelLaunch emit_map(const Site& site, int items) {
-  const ir::Value x = walked_by(site);
-  const int lanes = lanes_of(x);
-  KernelWriter writer(site, "map");
-  writer.define("items", items);
-  writer.size_argument("vectors", x.count() / lanes);
-  write_epilogue(writer, {.columns = x.count(), .lanes = lanes});
-  return writer.finish({.blocks = ceil_div(x.count() / lanes, threads * items), .threads = threads});
+KernelLaunch emit_map(const Site& site) {
+  std::vector<Site> parts(site.anchor_id < 0 ? site.stores.size() : 1, site);
+  for (std::size_t index = 0; site.anchor_id < 0 && index < parts.size(); ++index)
+    parts[index].stores = {site.stores[index]};
+  KernelWriter writer(parts[0], "map");
+  const std::int64_t blocks = write_parts(writer, parts);
+  return writer.finish({.blocks = blocks, .threads = threads});
 }
 
 void add_map(const Site& site, Candidates& candidates) {
-  const ir::Value x = walked_by(site);
-  // A second vector for each thread pays only once the card is full several times over.
-  const bool large = x.count() / lanes_of(x) > std::int64_t{8192} * site.layout->target.multiprocessors;
-  const int items = large ? 2 : 1;
-  candidates.push_back({fmt::format("map/{}", items), cost::staging(site, x.count()),
-                        [items](const Site& at) { return Steps{emit_map(at, items)}; }});
+  std::int64_t count = 0;
+  for (const Store& store : site.stores) count += site.value(store.node).count();
+  candidates.push_back({"map/all", cost::staging(site, count), [](const Site& at) { return Steps{emit_map(at)}; }});
 }
 
-StridedView stage(const Site& site, ir::Value x, DataType type, Steps& steps) {
-  StridedView view{site.layout->buffers.scratch(type, x.count()), 0, ir::dense_strides(x.shape())};
-  steps.emplace_back(emit_map({.layout = site.layout, .stores = {{x.id, view.buffer}}}));
+StridedView Stager::stage(ir::Value x, DataType type) {
+  StridedView view{site_.layout->buffers.scratch(type, x.count()), 0, ir::dense_strides(x.shape())};
+  site_.stores.push_back({x.id, view.buffer});
   return view;
 }
 
-StridedView view_or_stage(const Site& site, ir::Value x, DataType type, Steps& steps) {
-  const auto view = aligned_view(site, x, type);
-  return view ? *view : stage(site, x, type, steps);
+StridedView Stager::view_or_stage(ir::Value x, DataType type) {
+  const auto view = aligned_view(site_, x, type);
+  return view ? *view : stage(x, type);
 }
+
+Steps Stager::steps() const { return site_.stores.empty() ? Steps{} : Steps{emit_map(site_)}; }
 
 }  // namespace hasten::cuda

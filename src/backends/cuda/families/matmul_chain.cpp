@@ -38,10 +38,10 @@ Steps emit(const Joint& joint, WarpRoles roles, int columns) {
   const Product second(joint.second);
   const Launch launch(joint.first.layout->target, first, second, roles, columns);
   const std::int64_t spare_registers = roles.registers() - second.padded_n / 2 - 48;
-  Steps steps;
+  Stager stager(joint.first);
   KernelWriter writer(joint.first, "matmul_chain");
   const ir::Value a = reshape(first.left(), {first.m, first.k});
-  const StridedView view = view_or_stage(joint.first, a, DataType::F16, steps);
+  const StridedView view = stager.view_or_stage(a, DataType::F16);
   writer.tensor_map_argument("a_map", view.buffer, view.first_element, {a.shape(), view.strides, launch.rows});
   const ir::Value shuffled = permute(reshape(second.right(), {second.n, second.k / 32, 4, 4, 2}), {0, 1, 3, 2, 4});
   writer.pointer_argument("next_weights",
@@ -59,10 +59,9 @@ Steps emit(const Joint& joint, WarpRoles roles, int columns) {
   KernelWriter next(joint.second);
   write_product_epilogue(next, second, 2, spare_registers - columns / 2);
   writer.embed_next(std::move(next));
-  steps.emplace_back(writer.finish(
+  return stager.steps_then(writer.finish(
       {launch.blocks, roles.threads(), roles.resident,
        launch.row_stages * launch.row_bytes + launch.stages * launch.weight_bytes + WarpRoles::barrier_bytes}));
-  return steps;
 }
 
 bool is_weighted_half_product(const Site& site) {

@@ -49,10 +49,10 @@ Steps emit(Site site, const Config& config) {
   const Shape tiles = tiles_of(product, config);
   const ir::Value a = pad_axis(product.left(), 2, std::int64_t{4} * piece);
   const ir::Value b = product.packed(product.right());
-  Steps steps;
+  Stager stager(site);
   if (config.staging != Staging::None) {
     const ir::Value staged = config.staging == Staging::Left ? a : product.anchor.operand(0);
-    site.staged[staged.id] = stage(site, staged, product.type, steps).buffer;
+    site.staged[staged.id] = stager.stage(staged, product.type).buffer;
   }
 
   KernelWriter writer(site, "matmul_direct");
@@ -82,8 +82,7 @@ Steps emit(Site site, const Config& config) {
   write_product_epilogue(writer, product, std::int64_t{2} * config.strips, depth <= config.round ? 64 : 0);
 
   const std::int64_t blocks = ceil_div(element_count(tiles), config.split > 1 ? 1 : unsplit_warps);
-  steps.emplace_back(writer.finish({.blocks = blocks, .threads = 32 * config.warps()}));
-  return steps;
+  return stager.steps_then(writer.finish({.blocks = blocks, .threads = 32 * config.warps()}));
 }
 
 // What one step's loads of the left operand cost, against plain vector loads.

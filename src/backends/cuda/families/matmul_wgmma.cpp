@@ -27,9 +27,9 @@ struct Config {
   }
   std::string name() const {
     return fmt::format("wgmma/{}x{}{}k{}m{}r{}", rows(), columns,
-                       alternate              ? "a"
-                       : roles.consumers == 2 ? "c"
-                                              : "",
+                       alternate             ? "a"
+                       : roles.consumers > 1 ? "c"
+                                             : "",
                        split, multicast, roles.resident);
   }
 };
@@ -82,10 +82,10 @@ struct Launch {
 };
 
 // Both describe the left operand to the copy engine, and give the right one with its depth to match.
-ir::Value write_windows(KernelWriter& writer, const Problem& problem, const Config& config, Steps& steps) {
+ir::Value write_windows(KernelWriter& writer, const Problem& problem, const Config& config, Stager& stager) {
   const PlanarConv conv = planar(problem.anchor);
   const ir::Window& window = conv.window;
-  const StridedView view = view_or_stage(writer.site(), conv.image, problem.type, steps);
+  const StridedView view = stager.view_or_stage(conv.image, problem.type);
   writer.tensor_map_argument("a_map", view.buffer, view.first_element,
                              {conv.image.shape(), view.strides, config.rows(), window});
 
@@ -103,9 +103,9 @@ ir::Value write_windows(KernelWriter& writer, const Problem& problem, const Conf
   return reshape(pad_axis(conv.weights, 3, problem.step_depth), {1, problem.n, problem.steps * problem.step_depth});
 }
 
-ir::Value write_rows(KernelWriter& writer, const Problem& problem, const Config& config, Steps& steps) {
+ir::Value write_rows(KernelWriter& writer, const Problem& problem, const Config& config, Stager& stager) {
   const ir::Value a = pad_axis(reshape(problem.left(), {problem.m, problem.k}), 1, problem.piece);
-  const StridedView view = view_or_stage(writer.site(), a, problem.type, steps);
+  const StridedView view = stager.view_or_stage(a, problem.type);
   writer.tensor_map_argument("a_map", view.buffer, view.first_element, {a.shape(), view.strides, config.rows()});
   return problem.right();
 }
@@ -129,10 +129,10 @@ ir::Value in_tf32_parts(ir::Value packed) {
 Steps emit(const Site& site, const Config& config) {
   const Problem problem(site);
   const Launch launch(site.layout->target, problem, config);
-  Steps steps;
+  Stager stager(site);
   KernelWriter writer(site, "matmul_wgmma");
   const ir::Value weights =
-      problem.packed((problem.windows ? write_windows : write_rows)(writer, problem, config, steps));
+      problem.packed((problem.windows ? write_windows : write_rows)(writer, problem, config, stager));
   writer.pointer_argument("weights", writer.use_weights(problem.parts == 1 ? weights : in_tf32_parts(weights)));
   writer.define("windows", problem.windows);
   writer.define("strips", config.strips);
@@ -153,26 +153,29 @@ Steps emit(const Site& site, const Config& config) {
   if (compiled.registers() < problem.busy_registers(config)) compiled = config.roles;
   write_product_epilogue(writer, problem, std::int64_t{2} * config.strips,
                          compiled.registers() - problem.busy_registers(config));
-  steps.emplace_back(writer.finish(
+  return stager.steps_then(writer.finish(
       {.blocks = launch.blocks,
        .threads = compiled.threads(),
        .resident_blocks = compiled.resident,
        .shared_bytes = launch.stages * launch.stage_bytes + config.inbox_bytes() + WarpRoles::barrier_bytes,
        .cluster = config.split * config.multicast}));
-  return steps;
 }
 
 double cycles_of(const Site& site, const Problem& problem, const Config& config, const Launch& launch) {
   // A cluster lies within one group of multiprocessors, so large ones leave some idle.
   const int multiprocessors = site.layout->target.multiprocessors * (config.split > 2 ? 9 : 10) / 10;
-  const auto together = static_cast<double>(ceil_div(launch.blocks, multiprocessors));
+  // Blocks that start early go wherever there is room, so a long kernel finds some of them two to a multiprocessor.
+  const bool crowded = config.roles.resident > 1 && launch.blocks * 2 > multiprocessors &&
+                       launch.steps_each * launch.stage_bytes > 220 << 10;
+  const double together = std::max(static_cast<double>(ceil_div(launch.blocks, multiprocessors)), crowded ? 1.3 : 1);
   // In f16 an instruction takes as long as its arithmetic, or as reading its operands from shared memory.
   double multiply =
       config.rows() / 16.0 *
       (problem.parts == 1 ? std::max(config.columns / 2.0, 16 + config.columns / 4.0) : 1.5 * config.columns);
   if (problem.parts == 2) multiply = std::max(multiply, (6.5 * config.columns + 350) / together);
   const double transfer = 128 * (config.rows() + config.columns * problem.parts * (config.multicast > 1 ? 0.7 : 1.0)) /
-                          (launch.tiles_each > 1 ? cost::l2_bytes_per_cycle : cost::copy_bytes_per_cycle);
+                          std::min(cost::copy_bytes_per_cycle, cost::l2_bytes_per_cycle * multiprocessors * together /
+                                                                   static_cast<double>(launch.blocks));
   const double refill = launch.steps_each > launch.stages ? (cost::load + 300 + multiply) / (launch.stages - 1) : 0;
   const double step = std::max(
       together * (together > 1 ? 1.1 : 1) * (std::max(multiply, transfer) + 0.15 * std::min(multiply, transfer)),
@@ -183,7 +186,7 @@ double cycles_of(const Site& site, const Problem& problem, const Config& config,
   const bool cramped =
       config.roles.registers() - config.sum_registers() < 64 && site.stores.size() + site.members.size() > 8;
   const double epilogue = 200 + (8.0 + 1.5 * static_cast<double>(site.members.size())) * config.sum_registers() *
-                                    (config.sharing() == 2 ? 1.2 : 1) * (cramped ? 4 : 1) / config.split;
+                                    (0.8 + 0.2 * config.sharing()) * (cramped ? 4 : 1) / config.split;
   const bool overlapped = config.alternate || together > 1;
   const double tile =
       overlapped ? std::max(main_loop + 0.15 * epilogue, (main_loop + epilogue * together) / 2) : main_loop + epilogue;
@@ -198,13 +201,15 @@ double cycles_of(const Site& site, const Problem& problem, const Config& config,
 
 std::vector<Config> all_configs() {
   std::vector<Config> configs;
-  for (const int columns : {32, 64, 96, 128, 192, 256}) {
-    for (const int strips : {1, 2}) {
-      for (const int multicast : {1, 2}) {
+  for (int columns = 32; columns <= 256; columns += 32) {
+    for (const int multicast : {1, 2}) {
+      for (const int strips : {1, 2}) {
         if (strips * columns >= 64 * multicast) configs.push_back({strips, columns, {2}, true, 1, multicast});
-        if (strips * columns >= 128 && strips * columns <= 256)
+        if (strips * columns >= 128 / multicast && strips * columns <= 256)
           configs.push_back({strips, columns, {2}, false, 1, multicast});
       }
+      if (columns >= 64) configs.push_back({1, columns, {3}, false, 1, multicast});
+      if (columns >= (multicast > 1 ? 64 : 160)) configs.push_back({1, columns, {1}, false, 1, multicast});
     }
     if (columns > 128) continue;
     for (const int split : {1, 2, 3, 4, 6, 8}) {

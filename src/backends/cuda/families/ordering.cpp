@@ -14,7 +14,10 @@ constexpr std::int64_t first_ways = 64;
 constexpr std::int64_t later_ways = 8;
 
 BufferId staged(const Site& site, ir::Value x, Steps& steps) {
-  return stage(site, x, computed_as(x.type()), steps).buffer;
+  Stager stager(site);
+  const BufferId buffer = stager.stage(x, computed_as(x.type())).buffer;
+  steps.push_back(stager.steps()[0]);
+  return buffer;
 }
 
 Geometry thread_for_each(std::int64_t count) { return {.blocks = ceil_div(count, threads), .threads = threads}; }
@@ -87,7 +90,7 @@ Steps emit(Site site) {
   const DataType type = computed_as(x.type());
   Buffers& buffers = site.layout->buffers;
   const Store only = site.stores.at(0);
-  const bool direct = site.stores.size() == 1 && only.node == x.id && buffers[only.buffer].type == type;
+  const bool direct = site.only_stores_anchor(type);
   const BufferId result = direct ? only.buffer : buffers.scratch(type, x.count());
 
   Steps steps;

@@ -27,6 +27,8 @@ struct Facts {
   int latest = none;
   // The last Permute between the anchor and the node. Two members line up only if they have the same one.
   NodeId frame = none;
+  // Whether one of those has broken up the chunks.
+  bool scrambled = false;
   // Whether the node is one of a row's statistics, which are too small to be worth a kernel.
   bool statistic = false;
   int pulled_nodes = 0;
@@ -77,6 +79,7 @@ class Fuser {
       if (other.latest != self.latest) continue;
       if (other.group == none || (!first && other.frame != self.frame) || is_summed(operand)) return false;
       self.frame = other.frame;
+      self.scrambled = other.scrambled;
       first = false;
     }
     if (node.op == Op::Reshape) return true;
@@ -84,13 +87,14 @@ class Fuser {
     if (host.members.size() >= most_members) return false;
     if (node.op == Op::Permute) {
       self.frame = id;
+      self.scrambled = self.scrambled || !keeps_chunks(node);
       return has_no_other_reader(node.operands[0]);
     }
     if (is_chunk_sum(graph_, id)) {
       const ir::Node& anchor = graph_[host.anchor];
       const bool whole_chunks = anchor.op == Op::MatMul || is_depthwise(graph_, host.anchor) ||
                                 (anchor.op == Op::Conv && anchor.get<ir::Window>().groups == 1);
-      return whole_chunks && self.frame == none && anchor.shape.back() % chunk_size == 0;
+      return whole_chunks && !self.scrambled && anchor.shape.back() % chunk_size == 0;
     }
     return is_elementwise(node.op);
   }
@@ -122,6 +126,7 @@ class Fuser {
     } else if (!self.statistic && node.op >= Op::ReduceSum) {
       self.group = self.latest = static_cast<int>(groups_.size());
       self.frame = none;
+      self.scrambled = false;
       groups_.push_back({.anchor = id, .members = {id}});
     } else if ((self.pulled_nodes > most_pulled_nodes && node.op != Op::Reshape) ||
                node.operands.size() >= ir::most_concat_parts) {

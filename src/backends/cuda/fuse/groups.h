@@ -22,6 +22,9 @@ struct Group {
 // Groups the nodes that the outputs need, in an order in which the groups can run.
 std::vector<Group> fuse(const ir::Graph& graph);
 
+// Makes one group of each run of groups that have no anchor and do not read each other, to save their launches.
+void merge_maps(const ir::Graph& graph, std::vector<Group>& groups);
+
 ir::NodeId without_reshapes(const ir::Graph& graph, ir::NodeId id);
 
 // A Conv with one channel in each group, in one or two dimensions, whose window is small enough to unroll.

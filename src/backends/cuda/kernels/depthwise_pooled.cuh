@@ -14,7 +14,7 @@ HASTEN_INLINE void depthwise_pooled(const Op& op) {
   const int vec = min(wanted, op.vectors - 1);
   op.chain.wait();
 
-  Result<typename Op::Next> pooled;
+  Result<decltype(op.next)> pooled;
   pooled.fetch(op.next, 0, image, vec);
   f32 totals[Op::lanes] = {};
   _Pragma("unroll 1") for (int tile = threadIdx.x / Op::teams; tile < op.tiles; tile += Op::threads / Op::teams) {

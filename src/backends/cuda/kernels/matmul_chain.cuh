@@ -103,7 +103,7 @@ struct ChainBlock {
         }
         wgmma_commit();
       }
-      TileEpilogue<typename Op::Next, Out> epilogue;
+      TileEpilogue<decltype(op.next), Out> epilogue;
       epilogue.begin(op.next, 0, row, 0);
       wgmma_wait<0>();
       pin(out.sums[0]);

@@ -57,7 +57,7 @@ struct Matrix {
 };
 
 // `x` is [batches, outer, depth]. Either of its last two axes may be the contiguous one.
-Matrix operand_of(const Site& site, ir::Value x, Steps& steps) {
+Matrix operand_of(const Site& site, ir::Value x, Stager& stager) {
   const DataType type = site.operand_type;
   const auto in_place = [&](ir::Value value) {
     const auto view = aligned_view(site, value, type);
@@ -65,7 +65,7 @@ Matrix operand_of(const Site& site, ir::Value x, Steps& steps) {
   };
   const bool transposed = !in_place(x) && in_place(swap_last_axes(x));
   if (transposed) x = swap_last_axes(x);
-  return {x.shape(), library_operand(site, x, type, in_place(x), steps), transposed};
+  return {x.shape(), library_operand(site, x, type, in_place(x), stager), transposed};
 }
 
 struct Call {
@@ -128,28 +128,24 @@ struct Call {
   }
 };
 
-Steps emit(Site site, int rank) {
+Steps emit(const Site& site, int rank) {
   const Product product(site);
-  Steps steps;
+  Stager stager(site);
   Call call{site.layout->libraries->cublaslt()};
   call.lt->check(
       call.lt->cublasLtMatmulDescInit_internal(&call.operation, sizeof call.operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-  const Matrix right = operand_of(site, product.right(), steps);
-  const Matrix left = operand_of(site, product.left(), steps);
-  add_library_steps(
-      site,
-      [&](BufferId result) {
-        const Shape shape{product.batches, product.m, product.n};
-        call.describe(0, right, site.operand_type);
-        call.describe(1, left, site.operand_type);
-        call.describe(2, {shape, {result, 0, ir::dense_strides(shape)}}, site.operand_type);
-        call.choose(rank);
-        const BufferId workspace =
-            site.layout->buffers.scratch(DataType::U8, static_cast<std::int64_t>(call.choice.workspaceSize));
-        return LibraryCall{{right.view.buffer, left.view.buffer, result, workspace}, call};
-      },
-      steps);
-  return steps;
+  const Matrix right = operand_of(site, product.right(), stager);
+  const Matrix left = operand_of(site, product.left(), stager);
+  return library_steps(site, stager, [&](BufferId result) {
+    const Shape shape{product.batches, product.m, product.n};
+    call.describe(0, right, site.operand_type);
+    call.describe(1, left, site.operand_type);
+    call.describe(2, {shape, {result, 0, ir::dense_strides(shape)}}, site.operand_type);
+    call.choose(rank);
+    const BufferId workspace =
+        site.layout->buffers.scratch(DataType::U8, static_cast<std::int64_t>(call.choice.workspaceSize));
+    return LibraryCall{{right.view.buffer, left.view.buffer, result, workspace}, call};
+  });
 }
 
 }  // namespace

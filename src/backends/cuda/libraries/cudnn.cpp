@@ -108,23 +108,22 @@ struct Call {
   std::size_t workspace_bytes = 0;
 };
 
-BufferId dense_operand(const Site& site, ir::Value x, Steps& steps) {
+BufferId dense_operand(const Site& site, ir::Value x, Stager& stager) {
   const auto view = aligned_view(site, x, site.operand_type);
   const bool dense = view && view->first_element == 0 && view->strides == ir::dense_strides(x.shape());
-  return library_operand(site, x, site.operand_type, dense ? view : std::nullopt, steps).buffer;
+  return library_operand(site, x, site.operand_type, dense ? view : std::nullopt, stager).buffer;
 }
 
-Steps emit(Site site) {
+Steps emit(const Site& site) {
   const PlanarConv conv = planar(site.anchor());
   const Call call(site.layout->libraries->cudnn(), conv, site.operand_type);
-  Steps steps;
-  const BufferId image = dense_operand(site, conv.image, steps);
-  const BufferId weights = dense_operand(site, conv.weights, steps);
+  Stager stager(site);
+  const BufferId image = dense_operand(site, conv.image, stager);
+  const BufferId weights = dense_operand(site, conv.weights, stager);
   const BufferId workspace =
       site.layout->buffers.scratch(DataType::U8, static_cast<std::int64_t>(call.workspace_bytes));
-  add_library_steps(
-      site, [&](BufferId result) { return LibraryCall{{image, weights, result, workspace}, call}; }, steps);
-  return steps;
+  return library_steps(site, stager,
+                       [&](BufferId result) { return LibraryCall{{image, weights, result, workspace}, call}; });
 }
 
 }  // namespace

@@ -14,24 +14,23 @@ bool is_the_callers(const Site& site, BufferId buffer) {
 }  // namespace
 
 StridedView library_operand(const Site& site, ir::Value x, DataType type, const std::optional<StridedView>& in_place,
-                            Steps& steps) {
+                            Stager& stager) {
   if (in_place && !is_the_callers(site, in_place->buffer)) return *in_place;
-  if (!x.node().constant) return stage(site, x, type, steps);
+  if (!x.node().constant) return stager.stage(x, type);
   const ir::Value weights = cast(x, type);
   return {site.layout->buffers.constant(weights.id, weights.node()), 0, ir::dense_strides(x.shape())};
 }
 
-void add_library_steps(Site& site, const std::function<LibraryCall(BufferId)>& make_call, Steps& steps) {
+Steps library_steps(Site site, const Stager& stager, const std::function<LibraryCall(BufferId)>& make_call) {
   const Store& first = site.stores[0];
-  const bool nothing_fused = site.stores.size() == 1 && first.node == site.anchor_id &&
-                             !is_the_callers(site, first.buffer) &&
-                             site.layout->buffers[first.buffer].type == site.operand_type;
+  const bool nothing_fused = site.only_stores_anchor(site.operand_type) && !is_the_callers(site, first.buffer);
   const BufferId result =
       nothing_fused ? first.buffer : site.layout->buffers.scratch(site.operand_type, site.anchor().count());
-  steps.emplace_back(make_call(result));
-  if (nothing_fused) return;
+  Steps steps = stager.steps_then(make_call(result));
+  if (nothing_fused) return steps;
   site.staged[site.anchor_id] = result;
   steps.emplace_back(emit_map(site));
+  return steps;
 }
 
 bool is_worth_a_library(const Site& site, const Candidates& own) {

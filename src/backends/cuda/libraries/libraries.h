@@ -25,10 +25,11 @@ class Libraries {
 
 // Where a library can read `x` as `type`: in place if `in_place` is given and is not the caller's memory, else staged.
 StridedView library_operand(const Site& site, ir::Value x, DataType type, const std::optional<StridedView>& in_place,
-                            Steps& steps);
+                            Stager& stager);
 
-// Adds the call that `make_call` gives for a result buffer, and then a kernel for the fused work, if there is any.
-void add_library_steps(Site& site, const std::function<LibraryCall(BufferId result)>& make_call, Steps& steps);
+// The staging, the call that `make_call` gives for a result buffer, and then a kernel for the fused work, if there is
+// any.
+Steps library_steps(Site site, const Stager& stager, const std::function<LibraryCall(BufferId result)>& make_call);
 
 // A library breaks the chain of dependent launches and cannot fuse, which a short kernel never makes up for.
 bool is_worth_a_library(const Site& site, const Candidates& own);

@@ -34,21 +34,13 @@ std::optional<Value> affine_source(Value x) {
   return {};
 }
 
-// Whether `x` will be computed in a product's or a convolution's epilogue, which can then sum it too.
-bool ends_an_epilogue(Value x, int depth = 8) {
-  if (x.op() == Op::MatMul || x.op() == Op::Conv) return !x.node().constant && x.size(-1) % chunk_size == 0;
-  if (depth == 0 || !(is_elementwise(x.op()) || x.op() == Op::Reshape)) return false;
-  return std::ranges::any_of(x.node().operands,
-                             [&](ir::NodeId id) { return ends_an_epilogue({x.graph, id}, depth - 1); });
-}
-
 class NormFolder {
  public:
   explicit NormFolder(const Settings& settings) : settings_(settings) {}
 
   std::optional<Value> operator()(ir::Rewriter& rewriter, Value x) {
     if (x.node().constant) return {};
-    if (!precision_) precision_.emplace(*x.graph, settings_.half);
+    if (!precision_) study(*x.graph);
     if (x.op() == Op::Normalize && is_worth_folding(rewriter, x)) return from_statistics(rewriter, x);
     if (is_weighted(x)) return fold_into(rewriter, x);
     return {};
@@ -59,6 +51,25 @@ class NormFolder {
     Value rows;               // [M, K], before the norm.
     Value reciprocal_spread;  // [M, 1]
   };
+
+  void study(const ir::Graph& graph) {
+    precision_.emplace(graph, settings_.half);
+    for (ir::NodeId id = 0; id < graph.size(); ++id) {
+      ir::NodeId& latest = latest_anchor_.emplace_back(graph[id].op >= Op::ReduceSum && !graph[id].constant ? id : -1);
+      for (const ir::NodeId operand : graph[id].operands) latest = std::max(latest, latest_anchor_[operand]);
+    }
+  }
+
+  // Whether `x` will be computed in a product's or a convolution's epilogue, which can then sum it too.
+  bool ends_an_epilogue(Value x, int depth = 12) const {
+    if (x.op() == Op::MatMul || x.op() == Op::Conv) return x.size(-1) % chunk_size == 0;
+    if (depth == 0 || latest_anchor_[x.id] < 0 ||
+        !(is_elementwise(x.op()) || x.op() == Op::Reshape || keeps_chunks(x.node())))
+      return false;
+    return std::ranges::all_of(x.node().operands, [&](ir::NodeId id) {
+      return latest_anchor_[id] != latest_anchor_[x.id] || ends_an_epilogue({x.graph, id}, depth - 1);
+    });
+  }
 
   bool is_weighted(Value x) const {
     return x.op() == Op::MatMul && x.rank() == 2 && x.operand(1).node().constant &&
@@ -132,6 +143,8 @@ class NormFolder {
 
   const Settings& settings_;
   std::optional<Precision> precision_;
+  // For each node, the last one before it, or itself, that has a kernel of its own.
+  std::vector<ir::NodeId> latest_anchor_;
   std::unordered_map<ir::NodeId, Folded> folded_;
 };
 

@@ -10,6 +10,12 @@ inline constexpr std::int64_t longest_row = 16384;
 // How many adjacent results a producer's epilogue can sum for a norm.
 inline constexpr std::int64_t chunk_size = 32;
 
+// Whether `node` is a Permute that moves whole chunks.
+inline bool keeps_chunks(const ir::Node& node) {
+  return node.op == ir::Op::Permute && node.get<ir::Axes>().axes.back() + 1 == std::ssize(node.shape) &&
+         node.shape.back() % chunk_size == 0;
+}
+
 // Rewrites what no kernel family takes (other types, and sizes past a limit) over what they do take.
 ir::Graph legalize(ir::Graph graph);
 
@@ -17,8 +23,11 @@ ir::Graph legalize(ir::Graph graph);
 // The second multiplies the raw row by weights that hold the centring and the scale, and then divides by the deviation.
 ir::Graph fold_norms(ir::Graph graph, const Settings& settings);
 
+// Where several heads of queries share a head of keys and values, makes them one head with more queries.
+ir::Graph share_key_heads(ir::Graph graph);
+
 inline ir::Graph lower(ir::Graph graph, const Settings& settings) {
-  return fold_norms(legalize(std::move(graph)), settings);
+  return fold_norms(share_key_heads(legalize(std::move(graph))), settings);
 }
 
 }  // namespace hasten::cuda

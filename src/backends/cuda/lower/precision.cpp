@@ -60,8 +60,13 @@ Precision::Kind Precision::classify(ir::NodeId id) const {
     // These leave f16's range with ordinary operands.
     case Op::Exp: return Kind::Plain;
     case Op::Pow:
-    case Op::ReduceSum:
     case Op::ReduceProd: return unrounded;
+    // A pooling window has too few terms for that.
+    case Op::ReduceSum:
+      return graph_[node.operands[0]].op == Op::Unfold &&
+                     element_count(graph_[node.operands[0]].get<ir::Window>().sizes) <= 9
+                 ? joined
+                 : unrounded;
     case Op::Mul: return node.operands[0] == node.operands[1] ? unrounded : joined;
     case Op::Div: return graph_[node.operands[1]].constant ? joined : unrounded;
     default: return joined;

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "backends/cuda/lower/lower.h"
 #include "backends/cuda/lower/precision.h"
+#include "backends/cuda/plan/concatenation.h"
 #include "ir/strides.h"
 
 namespace hasten::cuda {
@@ -25,7 +27,11 @@ std::string describe_class(ir::Value x) {
 }
 
 std::string key_of(const Site& site) {
-  if (site.anchor_id < 0) return "map" + describe_class(site.value(site.stores[0].node));
+  if (site.anchor_id < 0) {
+    std::string key = "map";
+    for (const Store& store : site.stores) key += " " + describe_class(site.value(store.node));
+    return key;
+  }
   const ir::Value anchor = site.anchor();
   std::string key = fmt::format("{} {}", name_of(anchor.op()), name_of(site.operand_type));
   for (const ir::NodeId id : anchor.node().operands) {
@@ -81,8 +87,11 @@ Draft::Draft(ir::Graph source, const Target& target, const Settings& settings, L
     }
   }
 
+  std::vector<Group> groups = fuse(graph);
+  concatenate_in_place(*layout_, groups, precision);
+  merge_maps(graph, groups);
   std::vector<Site> sites;
-  for (Group& group : fuse(graph)) {
+  for (Group& group : groups) {
     Site& site = sites.emplace_back(Site{layout_.get(), group.anchor, std::move(group.members)});
     for (const ir::NodeId id : group.results) {
       if (!layout_->stored.contains(id)) layout_->stored[id] = add_buffer(Buffer::Kind::Arena, id, 0);
@@ -125,8 +134,19 @@ void Draft::separate() {
 }
 
 void Draft::add_entry(Site site) {
-  Candidates candidates = candidates_for(site);
   std::string key = key_of(site);
+  // Layers repeat, and listing a product's candidates is much of the time that a new shape takes.
+  const auto same_work = [&](const Entry& earlier) {
+    const auto shape_of = [&](ir::NodeId id) { return site.value(id).shape(); };
+    return earlier.key == key && std::ranges::equal(earlier.site.anchor().node().operands,
+                                                    site.anchor().node().operands, {}, shape_of, shape_of);
+  };
+  const bool has_no_window =
+      site.anchor_id >= 0 && (site.anchor().op() == ir::Op::MatMul || site.anchor().op() == ir::Op::Attention);
+  const auto recent = entries_ | std::views::reverse | std::views::take(16);
+  const auto twin =
+      has_no_window ? std::ranges::find_if(recent, same_work) : std::ranges::next(recent.begin(), recent.end());
+  Candidates candidates = twin != recent.end() ? twin->candidates : candidates_for(site);
   entries_.push_back({std::move(site), std::move(candidates), std::move(key)});
 }
 
