@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstring>
 #include <hasten/hasten.hpp>
@@ -76,31 +77,35 @@ void time_enqueue(const hasten::Engine& engine, std::int64_t length) {
 }
 
 struct SlowWork final : hasten::ProgressMonitor {
-  void phase_start(std::string_view, std::optional<std::string_view>, std::size_t) override { seen = true; }
+  void phase_start(std::string_view name, std::optional<std::string_view>, std::size_t) override {
+    kind = std::max(kind, name == "tuning" ? Tuned : Compiled);
+  }
   bool step_complete(std::string_view, std::size_t) override { return true; }
   void phase_finish(std::string_view) override {}
 
-  bool seen = false;
+  enum Kind : std::uint8_t { Planned, Compiled, Tuned };
+  Kind kind = Planned;
 };
 
-// The second pass finds every class tuned, and no plan, since the lengths are more than the plan cache holds.
+// The second pass finds every class tuned, and no plan if the lengths are more than the plan cache holds.
 void time_new_lengths(const hasten::Engine& engine, std::int64_t longest) {
   const auto slow_work = std::make_shared<SlowWork>();
   hasten::Context context = engine.context();
   context.set_progress_monitor(slow_work);
   for (const int pass : {1, 2}) {
-    std::vector<double> planning, tuning;
+    std::array<std::vector<double>, 3> times;
     std::size_t most_bytes = 0;
     for (std::int64_t length = longest; length >= 1; --length) {
       const Buffers set(engine, length);
-      slow_work->seen = false;
+      slow_work->kind = SlowWork::Planned;
       const double time = microseconds_of([&] { context.enqueue(set.inputs, set.outputs); });
       context.wait();
-      (slow_work->seen ? tuning : planning).push_back(time);
+      times.at(slow_work->kind).push_back(time);
       most_bytes = std::max(most_bytes, engine.resources().bytes_in_use());
     }
-    report(fmt::format("pass {}: a length whose class is tuned", pass), planning);
-    report(fmt::format("pass {}: a length that compiles or tunes", pass), tuning);
+    report(fmt::format("pass {}: a new length, only planned", pass), times[SlowWork::Planned]);
+    report(fmt::format("pass {}: one of a tuned class that compiles", pass), times[SlowWork::Compiled]);
+    report(fmt::format("pass {}: one that tunes", pass), times[SlowWork::Tuned]);
     fmt::print("pass {}: at most {:.1f} MB were in use on the device\n", pass, static_cast<double>(most_bytes) / 1e6);
   }
 }

@@ -205,6 +205,16 @@ TEST_F(Allocator, AnIdleArenaGrowsThroughReallocateWhereThatIsOffered) {
   EXPECT_EQ(floats_of(context.run({x})[0]), expected);
 }
 
+TEST_F(Allocator, IsReleasedWhenItIsReplaced) {
+  for (int round = 0; round < 1000; ++round) {
+    const auto passing = std::make_shared<CountingAllocator>();
+    resources->set_allocator(passing);
+    resources->allocate(DataType::F32, {4});
+    resources->set_allocator(allocator);
+    ASSERT_TRUE(passing.use_count() == 1 && passing->calls == 1 && passing->blocks.empty()) << "round " << round;
+  }
+}
+
 TEST_F(Allocator, ATensorKeepsItsAllocator) {
   Tensor tensor = resources->allocate(DataType::F32, {4});
   resources->set_allocator(nullptr);

@@ -4,6 +4,7 @@
 #include <sstream>
 #include <thread>
 
+#include "runtime/built_engine.h"
 #include "runtime/progress_scope.h"
 #include "runtime/tiny_models.h"
 #include "runtime/transcript.h"
@@ -80,6 +81,16 @@ TEST(Engine, AnIdleOneDoesNotSpin) {
   const std::clock_t before = std::clock();
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 500);
+}
+
+TEST(Engine, ThoseOnOneResourcesShareItsHandles) {
+  const auto handle_of = [](const Resources& resources) {
+    return make_services(resources, {})->share("library", std::make_shared<int>());
+  };
+  const Resources shared(Device::cpu());
+  const std::shared_ptr<void> first = handle_of(shared);
+  EXPECT_EQ(handle_of(shared), first);
+  EXPECT_NE(handle_of(Resources(Device::cpu())), first);
 }
 
 TEST(Engine, SummaryAndInfo) {

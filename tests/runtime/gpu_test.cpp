@@ -78,6 +78,19 @@ TEST_F(Gpu, AFailedDeviceCountIsAnError) {
   EXPECT_TRUE(mentions(failure_of(gpu_count, ErrorCode::FailedExecution), "count the GPUs"));
 }
 
+TEST_F(Gpu, OnOneThatIsTooOldAutoTakesAnotherBackEndAndSaysWhy) {
+  if (const std::string reason = why_skip("cuda"); !reason.empty()) GTEST_SKIP() << reason;
+  const auto turing = +[](int* value, CUdevice_attribute which, CUdevice) {
+    *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 7 : 5;
+    return CUDA_SUCCESS;
+  };
+  const DriverPatch patch(&gpu::Driver::cuDeviceGetAttribute, turing);
+  testing::internal::CaptureStderr();
+  const Engine engine = Engine::build(sum_and_difference());
+  EXPECT_TRUE(mentions(testing::internal::GetCapturedStderr(), "it needs sm_80 or newer, and cuda:0 is sm_75"));
+  EXPECT_EQ(engine.device(), Device::cpu());
+}
+
 TEST_F(Gpu, TensorsTravelAndTheirMemoryIsReused) {
   const Resources resources(Device::cuda());
   Tensor tensor = resources.to_device(pairs({1, 2}));
