@@ -45,6 +45,7 @@ std::vector<Tensor> inputs_for(const hasten::Engine& engine, std::int64_t length
 struct Buffers {
   Buffers(const hasten::Engine& engine, std::int64_t length) : inputs(inputs_for(engine, length)) {
     std::vector<hasten::Shape> shapes;
+    shapes.reserve(inputs.size());
     for (const Tensor& input : inputs) shapes.push_back(input.shape());
     for (const hasten::Shape& shape : engine.output_shapes(shapes))
       outputs.push_back(engine.resources().allocate(engine.outputs()[outputs.size()].type.value(), shape));

@@ -42,6 +42,7 @@ void measure_steps(Context& context, std::span<const Tensor> inputs, double seco
   profile.runs = runs.size();
   for (std::size_t index = 0; index < profile.steps.size(); ++index) {
     std::vector<double> times;
+    times.reserve(runs.size());
     for (const Steps& run : runs) times.push_back(run[index].milliseconds);
     std::ranges::sort(times);
     profile.steps[index].milliseconds = times[times.size() / 2];
@@ -133,6 +134,7 @@ double Profile::step_milliseconds() const {
 
 std::vector<const ProfiledStep*> Profile::slowest_first() const {
   std::vector<const ProfiledStep*> sorted;
+  sorted.reserve(steps.size());
   for (const ProfiledStep& step : steps) sorted.push_back(&step);
   std::ranges::stable_sort(sorted, std::greater(), &ProfiledStep::milliseconds);
   return sorted;

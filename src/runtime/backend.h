@@ -69,7 +69,7 @@ class Outputs {
   }
   // Keeps what the call's work uses until the device has passed it. If the caller captures the call, that is as long as
   // the context lives.
-  virtual void hold(std::shared_ptr<const void> /*owner*/) {}
+  virtual void hold(const std::shared_ptr<const void>& /*owner*/) {}
 };
 
 struct Call {

@@ -84,8 +84,8 @@ void CallBuffers::adopt(std::size_t index, Tensor result) {
   slots_[index].written = &results_[index];
 }
 
-void CallBuffers::hold(std::shared_ptr<const void> owner) {
-  if (owner) used_.push_back(std::move(owner));
+void CallBuffers::hold(const std::shared_ptr<const void>& owner) {
+  if (owner) used_.push_back(owner);
 }
 
 void CallBuffers::deliver() {

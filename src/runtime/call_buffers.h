@@ -34,7 +34,7 @@ class CallBuffers final : public Outputs {
 
   const Tensor& obtain(std::size_t index, DataType type, const Shape& shape) override;
   void adopt(std::size_t index, Tensor result) override;
-  void hold(std::shared_ptr<const void> owner) override;
+  void hold(const std::shared_ptr<const void>& owner) override;
 
  private:
   struct Slot {

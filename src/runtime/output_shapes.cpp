@@ -69,6 +69,7 @@ std::vector<bool> find_data_dependence(const onnx::Graph& graph) {
     }
   }
   std::vector<bool> outputs;
+  outputs.reserve(graph.outputs.size());
   for (const onnx::ValueInfo& output : graph.outputs) outputs.push_back(shaped_by_data.contains(output.name));
   return outputs;
 }

@@ -35,6 +35,7 @@ class Rehearsal final : Outputs {
     const std::vector<TensorInfo>& infos = engine_.signature.inputs();
     for (std::size_t index = 0; index < shapes.size(); ++index) reserve(bytes_of(*infos[index].type, shapes[index]));
     std::vector<Tensor> inputs;
+    inputs.reserve(shapes.size());
     for (std::size_t index = 0; index < shapes.size(); ++index)
       inputs.push_back(Tensor::borrow(*infos[index].type, shapes[index], zeros_.get(), engine_.resources.device()));
     return engine_.program->prepare({.inputs = inputs, .outputs = *this, .stream = stream_.get(), .rehearsal = true});

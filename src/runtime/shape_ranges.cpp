@@ -161,6 +161,7 @@ void ShapeRecord::add(const ShapeSet& shapes) {
 std::string ShapeRecord::text() const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> sets;
+  sets.reserve(seen_.size());
   for (const ShapeSet& shapes : seen_) sets.push_back(format_shape_set(shapes));
   return sets.empty() ? "none" : fmt::to_string(fmt::join(sets, ","));
 }

@@ -211,6 +211,7 @@ TEST_P(Runs, EightContextsWithMixedShapesAgreeWithOne) {
   std::array<std::vector<Tensor>, threads> outputs;
   {
     std::vector<std::jthread> running;
+    running.reserve(threads);
     for (std::size_t thread = 0; thread < threads; ++thread) {
       running.emplace_back([&, thread] {
         Context context = engine.context();

@@ -60,6 +60,7 @@ std::vector<double> Stopwatch::race() {
   std::vector<Runner> runners = std::exchange(runners_, {});
   // The largest first, because an arena that fails to grow is gone.
   std::vector<Runner*> by_size;
+  by_size.reserve(runners.size());
   for (Runner& runner : runners) by_size.push_back(&runner);
   std::ranges::sort(by_size, std::greater(), [](const Runner* runner) { return runner->schedule.arena_bytes; });
   for (Runner* runner : by_size) drop_if_memory_fails(*runner, [&] { reserve(runner->schedule.arena_bytes); });
