@@ -53,8 +53,7 @@ double element_at(const Tensor& tensor, std::size_t index) {
     case DataType::U16: return load<std::uint16_t>(tensor, index);
     case DataType::U32: return load<std::uint32_t>(tensor, index);
     case DataType::U64: return static_cast<double>(load<std::uint64_t>(tensor, index));
-    case DataType::U8:
-    case DataType::Bool: break;
+    default: break;  // A coded type shows its code.
   }
   return load<std::uint8_t>(tensor, index);
 }

@@ -9,13 +9,40 @@
 
 namespace hasten {
 
-enum class DataType : std::uint8_t { F32, F16, BF16, F64, I8, I16, I32, I64, U8, U16, U32, U64, Bool };
+enum class DataType : std::uint8_t {
+  F32,
+  F16,
+  BF16,
+  F64,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  U64,
+  Bool,
+  // Coded types, which models only store, move and convert. An element is one byte, with its code in the low bits.
+  F8E4M3FN,
+  F8E4M3FNUZ,
+  F8E5M2,
+  F8E5M2FNUZ,
+  F8E8M0,
+  F4E2M1,
+  I4,
+  U4,
+  I2,
+  U2
+};
 
 // Bytes in one element. A Bool is one byte that holds 0 or 1.
 std::size_t size_of(DataType type);
 // "f32", "i64", "bool" and so on.
 std::string_view name_of(DataType type);
+// False for the coded types.
 bool is_float(DataType type);
+inline bool is_coded(DataType type) { return type > DataType::Bool; }
 
 // The DataType of one of C++'s arithmetic types.
 template <typename T>

@@ -118,8 +118,9 @@ Tensor read_npy(std::string_view file) {
 std::string npy_header(DataType type, const Shape& shape) {
   std::string sizes;
   for (const std::int64_t size : shape) sizes += fmt::format("{},", size);
-  std::string dict = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}",
-                                 size_of(type) == 1 ? '|' : '<', type_codes.at(static_cast<std::size_t>(type)), sizes);
+  std::string dict =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}", size_of(type) == 1 ? '|' : '<',
+                  type_codes.at(static_cast<std::size_t>(is_coded(type) ? DataType::U8 : type)), sizes);
   // Spaces and a newline bring the elements to a multiple of 64 bytes.
   constexpr std::size_t preamble_size = 10;
   dict.append(63 - (preamble_size + dict.size()) % 64, ' ').push_back('\n');

@@ -15,19 +15,11 @@ struct TypeFacts {
 };
 
 // In the order of DataType.
-constexpr std::array<TypeFacts, 13> type_facts{{{"f32", 4},
-                                                {"f16", 2},
-                                                {"bf16", 2},
-                                                {"f64", 8},
-                                                {"i8", 1},
-                                                {"i16", 2},
-                                                {"i32", 4},
-                                                {"i64", 8},
-                                                {"u8", 1},
-                                                {"u16", 2},
-                                                {"u32", 4},
-                                                {"u64", 8},
-                                                {"bool", 1}}};
+constexpr std::array<TypeFacts, 23> type_facts{
+    {{"f32", 4},    {"f16", 2},      {"bf16", 2},       {"f64", 8},    {"i8", 1},         {"i16", 2},
+     {"i32", 4},    {"i64", 8},      {"u8", 1},         {"u16", 2},    {"u32", 4},        {"u64", 8},
+     {"bool", 1},   {"f8e4m3fn", 1}, {"f8e4m3fnuz", 1}, {"f8e5m2", 1}, {"f8e5m2fnuz", 1}, {"f8e8m0", 1},
+     {"f4e2m1", 1}, {"i4", 1},       {"u4", 1},         {"i2", 1},     {"u2", 1}}};
 
 }  // namespace
 

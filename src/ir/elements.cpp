@@ -26,11 +26,11 @@ void with_element_type(DataType type, const Visit& visit) {
     case DataType::I16: return visit(std::int16_t{});
     case DataType::I32: return visit(std::int32_t{});
     case DataType::I64: return visit(std::int64_t{});
-    case DataType::U8: return visit(std::uint8_t{});
     case DataType::U16: return visit(std::uint16_t{});
     case DataType::U32: return visit(std::uint32_t{});
     case DataType::U64: return visit(std::uint64_t{});
     case DataType::Bool: return visit(bool{});
+    default: return visit(std::uint8_t{});  // Also the codes of the coded types.
   }
 }
 

@@ -65,6 +65,10 @@ class Inference {
 
   DataType type() const {
     const Op op = node_.op;
+    const bool only_moves = op <= Op::Iota || op == Op::Bitcast || (op >= Op::Select && op <= Op::Gather);
+    const auto holds_codes = [&](NodeId id) { return is_coded(graph_[id].type); };
+    require(only_moves || (!is_coded(node_.type) && std::ranges::none_of(node_.operands, holds_codes)),
+            "it is not defined for this element type");
     if (op == Op::Iota) return DataType::I64;
     if (op == Op::Constant) return node_.get<Data>().array.type;
     if (op == Op::Input || op == Op::Cast) return node_.type;

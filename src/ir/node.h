@@ -15,6 +15,7 @@ using NodeId = std::int32_t;
 using Ints = std::vector<std::int64_t>;
 
 // Every node has one result, whose shape is concrete. Nothing broadcasts or converts by itself.
+// Elements of a coded type can only be moved, or be bit-cast.
 enum class Op : std::uint8_t {
   // Sources.
   Input,     // Position: the index among the graph's inputs.

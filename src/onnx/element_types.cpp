@@ -30,16 +30,16 @@ constexpr auto element_types = std::to_array<ElementType>({
     {"complex64"},
     {"complex128"},
     {"bfloat16", DataType::BF16},
-    {"float8e4m3fn"},
-    {"float8e4m3fnuz"},
-    {"float8e5m2"},
-    {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
-    {"float4e2m1"},
-    {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"float8e4m3fn", DataType::F8E4M3FN},
+    {"float8e4m3fnuz", DataType::F8E4M3FNUZ},
+    {"float8e5m2", DataType::F8E5M2},
+    {"float8e5m2fnuz", DataType::F8E5M2FNUZ},
+    {"uint4", DataType::U4},
+    {"int4", DataType::I4},
+    {"float4e2m1", DataType::F4E2M1},
+    {"float8e8m0", DataType::F8E8M0},
+    {"uint2", DataType::U2},
+    {"int2", DataType::I2},
 });
 
 bool is_listed(std::int64_t code) { return code >= 0 && code < std::ssize(element_types); }
@@ -48,6 +48,11 @@ bool is_listed(std::int64_t code) { return code >= 0 && code < std::ssize(elemen
 
 std::optional<DataType> data_type_of(std::int64_t code) {
   return is_listed(code) ? element_types[code].type : std::nullopt;
+}
+
+int bits_of(DataType type) {
+  if (type >= DataType::F4E2M1) return type >= DataType::I2 ? 2 : 4;
+  return static_cast<int>(8 * size_of(type));
 }
 
 std::string element_type_name(std::int64_t code) {

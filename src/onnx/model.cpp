@@ -104,7 +104,7 @@ Array read_tensor(std::span<const std::byte> bytes) {
   if (!tensor.foreign_type.empty())
     refuse("tensor \"{}\" has the unsupported type {}", tensor.name, tensor.foreign_type);
 
-  const Array& array = tensor.array;
+  const Array array = tensor.elements();
   const auto copy = std::static_pointer_cast<std::byte>(allocate_host(array.bytes()));
   std::copy_n(array.data.get(), array.bytes(), copy.get());
   return {array.type, array.shape, copy};

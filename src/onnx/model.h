@@ -40,6 +40,11 @@ struct StoredTensor {
   // Raw and external elements are viewed in place. Holds nothing if `foreign_type` is set.
   Array array;
   std::string foreign_type;
+  // Set for a type of under 8 bits. `array` is then the bytes that its elements share.
+  std::optional<Shape> packed_shape;
+
+  // `array`, or if that is packed a copy with a byte for each element.
+  Array elements() const;
 };
 
 struct Graph;

@@ -126,7 +126,7 @@ Value OnnxNode::tensor(std::string_view name) const {
   const auto& stored = required<StoredTensor>(node_, name, "a tensor");
   if (!stored.foreign_type.empty()) refuse("unsupported type {} in attribute \"{}\"", stored.foreign_type, name);
   // No operator takes two tensors as attributes.
-  return stored_constant(graph_, stored.array, place_);
+  return stored_constant(graph_, stored.elements(), place_);
 }
 
 Ints OnnxNode::list(std::string_view name, std::size_t index, std::optional<Ints> fallback) const {

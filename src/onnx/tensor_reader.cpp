@@ -59,6 +59,11 @@ bool read_listed(Message& message, std::vector<std::uint64_t>& listed) {
   }
 }
 
+// The shape of the array that holds a tensor as the file does.
+Shape stored_shape(DataType type, const Shape& shape) {
+  return bits_of(type) < 8 ? Shape{(element_count(shape) * bits_of(type) + 7) / 8} : shape;
+}
+
 std::uint32_t list_field_for(DataType type) {
   switch (type) {
     case DataType::F32: return 4;
@@ -157,7 +162,7 @@ MappedFile TensorReader::external_elements(const Fields& fields) {
   const std::size_t rest = size - std::min(offset, size);
   const std::optional<DataType> type = data_type_of(fields.code);
   const std::size_t length =
-      byte_count(fields.placement, "length").value_or(type ? bytes_of(*type, fields.shape) : rest);
+      byte_count(fields.placement, "length").value_or(type ? bytes_of(*type, stored_shape(*type, fields.shape)) : rest);
   if (offset > size || length > rest) {
     refuse("it takes {} bytes from offset {} of \"{}\", which has only {}", length, offset, name, size);
   }
@@ -183,16 +188,28 @@ StoredTensor TensorReader::read(Message message) {
     const std::optional<DataType> type = data_type_of(fields.code);
     if (!type) return {.name = fields.name, .foreign_type = element_type_name(fields.code)};
 
-    Array array{*type, fields.shape};
+    Array array{*type, stored_shape(*type, fields.shape)};
     if (elements.bytes.size() != array.bytes()) {
-      refuse("it holds {} bytes, but {} takes {}", elements.bytes.size(), describe(*type, array.shape), array.bytes());
+      refuse("it holds {} bytes, but {} takes {}", elements.bytes.size(), describe(*type, fields.shape), array.bytes());
     }
     if (*type == DataType::Bool) elements = as_zeros_and_ones(elements.bytes);
     array.data = {elements.owner, elements.bytes.data()};
-    return {.name = fields.name, .array = std::move(array)};
+    return {.name = fields.name,
+            .array = std::move(array),
+            .packed_shape = bits_of(*type) < 8 ? std::optional(fields.shape) : std::nullopt};
   } catch (const Error& error) {
     fail(error.code(), "tensor \"{}\": {}", fields.name, error.what());
   }
+}
+
+Array StoredTensor::elements() const {
+  if (!packed_shape) return array;
+  const std::int64_t count = element_count(*packed_shape);
+  const int bits = bits_of(array.type);
+  const auto mask = static_cast<std::byte>((1 << bits) - 1);
+  const auto codes = std::static_pointer_cast<std::byte>(allocate_host(count));
+  for (std::int64_t i = 0; i < count; ++i) codes.get()[i] = (array.data.get()[i * bits / 8] >> (i * bits % 8)) & mask;
+  return {array.type, *packed_shape, codes};
 }
 
 }  // namespace hasten::onnx

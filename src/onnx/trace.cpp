@@ -214,7 +214,7 @@ Tracer::Tracer(std::shared_ptr<const Model> model)
   for (const Script::SlotFacts& slot : script_.slots) {
     const StoredTensor* stored = slot.initializer;
     constants_.slots.push_back(
-        stored != nullptr ? Binding::of(stored_constant(constants_.graph, stored->array, place++)) : Binding{});
+        stored != nullptr ? Binding::of(stored_constant(constants_.graph, stored->elements(), place++)) : Binding{});
   }
   const InputReader no_inputs;
   Walker walker(script_, constants_, no_inputs, false);

@@ -14,6 +14,7 @@ def pytest_addoption(parser):
     group.addoption("--hasten", default=ROOT / "build/bin/hasten", help="the program to test")
     group.addoption("--backend", default="reference", choices=["reference", "cuda"], help="the back end to test")
     group.addoption("--device", help="the device to test on (default: the back end's first)")
+    group.addoption("--graphs", type=int, default=200, help="how many random graphs to check")
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,6 @@ OPERATORS = {
 TYPES = {
     "not tensors": "optional sequence",
     "not numbers": "string",
-    "narrower than any element type": "float4e2m1 float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz float8e8m0 "
-    "int2 int4 uint2 uint4",
 }
 
 # Cases that use a supported operator in an unsupported way: a pattern for their names, and what the message holds.

@@ -81,8 +81,8 @@ TEST(Tracer, RefusesIllFormedNodes) {
   EXPECT_EQ(why(node("Cast", {"x"}, {"y"})), R"(node 0 (Cast): attribute "to" is missing. It reads "x" f32[2])");
   EXPECT_EQ(why(node("Cast", {"x"}, {"y"}, text_attribute("to", "FLOAT"))),
             R"(node 0 (Cast): attribute "to" is not an integer. It reads "x" f32[2])");
-  EXPECT_EQ(why(node("Cast", {"x"}, {"y"}, int_attribute("to", 19))),
-            R"(node 0 (Cast): unsupported type float8e5m2 in attribute "to". It reads "x" f32[2])");
+  EXPECT_EQ(why(node("Cast", {"x"}, {"y"}, int_attribute("to", 14))),
+            R"(node 0 (Cast): unsupported type complex64 in attribute "to". It reads "x" f32[2])");
   EXPECT_EQ(why(node("Resize", {"x"}, {"y"}, text_attribute("mode", "area"))),
             R"(node 0 (Resize): unsupported mode "area"; expected one of nearest, linear, cubic. It reads "x" f32[2])");
   EXPECT_EQ(why(node("Neg", {"x"}, {"y", "z"})), R"(node 0 (Neg): unsupported output 1 ("z"). It reads "x" f32[2])");

@@ -89,6 +89,11 @@ class OnnxRuntimeBackend final : public Backend {
   }
 
   std::optional<std::string> why_not(const BuildRequest& request) const override {
+    for (const auto* values : {&request.model->graph.inputs, &request.model->graph.outputs}) {
+      for (const onnx::ValueInfo& value : *values) {
+        if (value.type && is_coded(*value.type)) return fmt::format("it passes no {} in or out", name_of(*value.type));
+      }
+    }
     const std::string precision = request.options.get("precision");
     if (precision == "fp32") return std::nullopt;
     return fmt::format("it has no precision={} on the CPU; use fp32, or a GPU", precision);

@@ -101,7 +101,7 @@ class SessionProgram final : public Program {
     ONNXTensorElementDataType code{};
     library_.check(api.GetTensorElementType(info, &code));
     const std::optional<DataType> type = onnx::data_type_of(code);
-    if (!type) {
+    if (!type || is_coded(*type)) {
       fail(ErrorCode::UnsupportedState, R"(output "{}" has the unsupported type {})", name,
            onnx::element_type_name(code));
     }

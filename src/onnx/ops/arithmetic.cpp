@@ -1,4 +1,6 @@
 // Elementwise arithmetic, comparisons, logic and casts.
+#include "onnx/element_types.h"
+#include "onnx/ops/coded.h"
 #include "onnx/ops/support.h"
 
 namespace hasten::onnx {
@@ -53,11 +55,13 @@ Value bit_shift(const OnnxNode& node) {
 
 Value is_inf(const OnnxNode& node) {
   const auto detect = [&](std::string_view attribute, double value) {
-    const Value found = binary(Op::Equal, node.input(0), value);
+    const Value found = binary(Op::Equal, as_number(node.input(0)), value);
     return node.flag(attribute, true) ? found : binary(Op::And, found, 0.0);
   };
   return binary(Op::Or, detect("detect_negative", -infinity), detect("detect_positive", infinity));
 }
+
+Value is_nan(const OnnxNode& node) { return unary(Op::IsNan, as_number(node.input(0))); }
 
 Value clip(const OnnxNode& node) {
   Value x = node.input(0);
@@ -70,16 +74,17 @@ Value clip(const OnnxNode& node) {
 
 Value where(const OnnxNode& node) { return select(node.input(0), node.input(1), node.input(2)); }
 
-// "saturate" and "round_mode" bear only on 8-bit floats, which are refused.
-Value cast_to(const OnnxNode& node) { return cast(node.input(0), node.data_type("to")); }
+Value cast_to(const OnnxNode& node) { return converted(node, node.input(0), node.data_type("to")); }
 
-Value cast_like(const OnnxNode& node) { return cast(node.input(0), node.input(1).type()); }
+Value cast_like(const OnnxNode& node) { return converted(node, node.input(0), node.input(1).type()); }
 
 Value bit_cast(const OnnxNode& node) {
   const Value x = node.input(0);
   const DataType to = node.data_type("to");
   // Between integers of one size, a cast keeps the bits.
-  const bool integers = !is_float(x.type()) && !is_float(to) && size_of(x.type()) == size_of(to);
+  const bool integers =
+      !is_float(x.type()) && !is_float(to) && size_of(x.type()) == size_of(to) && !is_coded(x.type()) && !is_coded(to);
+  if (bits_of(x.type()) != bits_of(to)) refuse("{} and {} differ in size", name_of(x.type()), name_of(to));
   return integers ? cast(x, to) : bitcast(x, to);
 }
 
@@ -138,7 +143,7 @@ constexpr Operator rows[] = {
     {"Greater", 7, reversed_operator<Op::Less>},
     {"GreaterOrEqual", 12, reversed_operator<Op::LessEqual>},
     {"IsInf", 10, is_inf, "detect_negative detect_positive"},
-    {"IsNaN", 9, unary_operator<Op::IsNan>},
+    {"IsNaN", 9, is_nan},
     {"Less", 7, binary_operator<Op::Less>},
     {"LessOrEqual", 12, binary_operator<Op::LessEqual>},
     {"Log", 6, unary_operator<Op::Log>},

@@ -1,4 +1,5 @@
-// Linear quantisation, to and from integers of 8 bits or more.
+// Linear quantisation.
+#include "onnx/ops/coded.h"
 #include "onnx/ops/support.h"
 
 namespace hasten::onnx {
@@ -17,26 +18,28 @@ Value spread_over(const OnnxNode& node, Value parameter, Value x) {
 }
 
 // The zero point is added after rounding, which decides where halves go.
-Value quantize(Value steps, Value zero_point) {
-  const Value rounded = unary(Op::Round, widened(steps));
-  return saturate(rounded + cast(zero_point, rounded.type()), zero_point.type());
+Value quantize(const OnnxNode& node, Value steps, Value zero_point) {
+  const DataType type = zero_point.type();
+  const Value offset = cast(as_number(zero_point), widened(steps).type());
+  if (is_coded(type) && !is_coded_integer(type)) return converted(node, widened(steps) + offset, type);
+  return converted(node, saturate(unary(Op::Round, widened(steps)) + offset, type), type);
 }
 
 Value quantize_linear(const OnnxNode& node) {
   const Value x = node.input(0);
-  const Value scale = spread_over(node, node.input(1), x);
+  const Value scale = as_number(spread_over(node, node.input(1), x));
   const DataType precision = node.data_type("precision", is_float(scale.type()) ? scale.type() : DataType::F64);
   const Value zero_point = node.has_input(2) ? spread_over(node, node.input(2), x)
                                              : scalar(node.graph(), node.data_type("output_dtype", DataType::U8), 0);
-  return quantize(cast(x, precision) / cast(scale, precision), zero_point);
+  return quantize(node, cast(x, precision) / cast(scale, precision), zero_point);
 }
 
 Value dequantize_linear(const OnnxNode& node) {
   const Value x = node.input(0);
   const Value scale = spread_over(node, node.input(1), x);
-  const auto as_real = [&](Value value) { return cast(value, DataType::F32); };
+  const auto as_real = [&](Value value) { return cast(as_number(value), DataType::F32); };
   const Value steps = node.has_input(2) ? as_real(x) - as_real(spread_over(node, node.input(2), x)) : as_real(x);
-  return cast(steps * as_real(scale), node.data_type("output_dtype", scale.type()));
+  return cast(steps * as_real(scale), node.data_type("output_dtype", as_number(scale).type()));
 }
 
 Values dynamic_quantize_linear(const OnnxNode& node) {
@@ -48,7 +51,7 @@ Values dynamic_quantize_linear(const OnnxNode& node) {
   const Value span = bound(Op::ReduceMax, Op::Max) - low;
   const Value scale = select(binary(Op::Equal, span, 0.0), scalar_like(x, 1), span / 255.0);
   const Value zero_point = saturate(-low / scale, DataType::U8);
-  return {quantize(x / scale, zero_point), scale, zero_point};
+  return {quantize(node, x / scale, zero_point), scale, zero_point};
 }
 
 // A parameter of `x` that is a vector lies along `axis`.
@@ -57,11 +60,12 @@ Value parameter_along(Value parameter, Value x, std::int64_t axis) {
   return parameter.rank() == 1 ? along_axis(parameter, axis, x.rank()) : parameter;
 }
 
-// An input as i32, less its zero point.
+// An input less its zero point, as i32 unless it is a coded float.
 Value centred(const OnnxNode& node, std::size_t index, std::size_t zero_point, std::int64_t axis) {
-  const Value x = cast(node.input(index), DataType::I32);
+  const Value given = as_number(node.input(index));
+  const Value x = is_float(given.type()) ? given : cast(given, DataType::I32);
   if (!node.has_input(zero_point)) return x;
-  return x - broadcast(parameter_along(cast(node.input(zero_point), DataType::I32), x, axis), x.shape());
+  return x - broadcast(parameter_along(cast(as_number(node.input(zero_point)), x.type()), x, axis), x.shape());
 }
 
 // Takes the sums of a QLinear operator, whose operands' scales lie along the given axes, to its output type.
@@ -70,7 +74,7 @@ Value requantize(const OnnxNode& node, Value sums, std::int64_t first_axis, std:
     return parameter_along(widened(node.input(index)), sums, axis);
   };
   const Value factor = scale(1, first_axis) * scale(4, second_axis) / scale(6, first_axis);
-  return quantize(cast(sums, factor.type()) * factor, parameter_along(node.input(7), sums, first_axis));
+  return quantize(node, cast(sums, factor.type()) * factor, parameter_along(node.input(7), sums, first_axis));
 }
 
 Value mat_mul_integer(const OnnxNode& node) { return matrix_product(centred(node, 0, 2, -2), centred(node, 1, 3, -1)); }
@@ -93,7 +97,6 @@ constexpr Operator rows[] = {
     {"MatMulInteger", 10, mat_mul_integer},
     {"QLinearConv", 10, qlinear_conv, convolution_attributes},
     {"QLinearMatMul", 10, qlinear_mat_mul},
-    // "saturate" bears only on 8-bit floats, which are refused.
     {"QuantizeLinear", 10, quantize_linear, "axis block_size output_dtype precision saturate"},
 };
 

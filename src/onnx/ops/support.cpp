@@ -4,12 +4,16 @@
 #include <cmath>
 #include <numeric>
 
+#include "onnx/element_types.h"
+
 namespace hasten::onnx {
 namespace {
 
-bool is_signed_integer(DataType type) { return type >= DataType::I8 && type <= DataType::I64; }
+bool is_signed_integer(DataType type) {
+  return (type >= DataType::I8 && type <= DataType::I64) || type == DataType::I4 || type == DataType::I2;
+}
 
-double value_count(DataType type) { return std::ldexp(1.0, static_cast<int>(8 * size_of(type))); }
+double value_count(DataType type) { return std::ldexp(1.0, bits_of(type)); }
 
 }  // namespace
 
@@ -170,7 +174,8 @@ Value saturate(Value x, DataType type) {
   if (is_float(type) || size_of(type) > 4) refuse("unsupported type {}; expected a narrow integer", name_of(type));
   // An f32 cannot hold the greatest 32-bit integers.
   const Value rounded = unary(Op::Round, size_of(type) == 4 ? cast(x, DataType::F64) : widened(x));
-  return cast(clamp(rounded, lowest(type), lowest(type) + value_count(type) - 1), type);
+  return cast(clamp(rounded, lowest(type), lowest(type) + value_count(type) - 1),
+              is_coded(type) ? DataType::I32 : type);
 }
 
 Value widened(Value x) {

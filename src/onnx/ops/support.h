@@ -108,7 +108,7 @@ inline Value is_negative(Value x) { return binary(Op::Less, x, 0.0); }
 inline Value clamp(Value x, double low, double high) { return binary(Op::Min, binary(Op::Max, x, low), high); }
 // The least value of a float, or of an integer of up to 32 bits.
 double lowest(DataType type);
-// Rounds a float to the nearest value of an integer type of up to 32 bits.
+// Rounds a float to the nearest value of an integer type of up to 32 bits. For a coded type it gives i32.
 Value saturate(Value x, DataType type);
 
 // `x` in the type in which a formula of several steps is worked out: f32 for narrower floats, and f64 for integers.

@@ -17,6 +17,17 @@ using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
+// These are only moved, or bit-cast to u8.
+using f8e4m3fn = u8;
+using f8e4m3fnuz = u8;
+using f8e5m2 = u8;
+using f8e5m2fnuz = u8;
+using f8e8m0 = u8;
+using f4e2m1 = u8;
+using i4 = u8;
+using u4 = u8;
+using i2 = u8;
+using u2 = u8;
 
 // The 16-bit floats are for storage. Arithmetic on them is in f32.
 struct f16 {
