@@ -55,9 +55,7 @@ std::vector<TimedStep> RunProfile::steps(const onnx::Graph& graph) const {
   const NodeFinder finder(graph);
   std::vector<TimedStep> steps;
   for (const auto& file : std::filesystem::directory_iterator(folder_)) {
-    // It writes names as they are, so one with a quote in it spoils the file. The run is then a single step.
-    const auto events = nlohmann::json::parse(map_file(file).text(), nullptr, false);
-    if (!events.is_array()) continue;
+    const auto events = nlohmann::json::parse(map_file(file).text());
     for (const nlohmann::json& event : events) {
       const std::string name = event.value("name", "");
       if (!name.ends_with(suffix)) continue;
