@@ -122,7 +122,8 @@ class Writer {
     for (std::size_t i = 0; i < inputs.size(); ++i) scope.define(graph.inputs[i].name, inputs[i]);
     for (const std::int32_t index : running_order(graph)) {
       if (scope.depth == 0) origin_ = index;
-      write_node(with_arguments(graph.nodes[index], scope), index, scope);
+      const Node* filled = with_arguments(graph.nodes[index], scope);
+      write_node(filled != nullptr ? *filled : graph.nodes[index], index, scope);
     }
     Slots outputs;
     for (const ValueInfo& output : graph.outputs) {
@@ -133,16 +134,17 @@ class Writer {
     return outputs;
   }
 
-  const Node& with_arguments(const Node& node, const Scope& scope) {
+  // Null if the node takes no attribute from a caller.
+  const Node* with_arguments(const Node& node, const Scope& scope) {
     const auto refers = [](const Attribute& attribute) { return !attribute.reference.empty(); };
-    if (scope.arguments == nullptr || std::ranges::none_of(node.attributes, refers)) return node;
+    if (scope.arguments == nullptr || std::ranges::none_of(node.attributes, refers)) return nullptr;
     Node& filled = script_.inlined_nodes.emplace_back(node);
     for (Attribute& attribute : filled.attributes) {
       const auto given = std::ranges::find(*scope.arguments, attribute.reference, &Attribute::name);
       if (refers(attribute) && given != scope.arguments->end()) attribute = {attribute.name, given->value};
     }
     std::erase_if(filled.attributes, refers);
-    return filled;
+    return &filled;
   }
 
   void write_node(const Node& node, std::int32_t index, Scope& scope) {
@@ -273,7 +275,7 @@ class Writer {
     place.require(count >= 1 && count <= inputs.size(), "\"num_scan_inputs\" is out of range");
     const std::size_t states = inputs.size() - count;
     const Slots laid_out = apply(place, lay_out_scan, part_of(inputs, states, inputs.size()), new_slots(1 + count));
-    const Slots results =
+    Slots results =
         write_turns(place, laid_out[0], left_out, part_of(inputs, 0, states), [&](Slot number, const Slots& carried) {
           const Slots slices =
               apply(place, slice_scan, joined_slots({number}, part_of(laid_out, 1, 1 + count)), new_slots(count));

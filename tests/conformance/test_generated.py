@@ -280,3 +280,36 @@ def test_attention_gives_zeros_for_a_hidden_row_but_keeps_a_nan(check, tmp_path)
     expected = np.array([3, 0, np.nan], np.float32).reshape(q.shape)
     [report] = check([write_case(tmp_path, *case("Attention", 23, [q, k, v, mask], expected=[expected]))]).values()
     assert report["status"] == "pass", report["reason"]
+
+
+def zeros(*shape, dtype="float32"):
+    return np.zeros(shape, dtype)
+
+
+STATE = np.ones((1, 2, 3), "float32")
+NO_INDICES = zeros(0, dtype="int64")
+EMPTY = {
+    "Compress": ([zeros(0, 3), zeros(0, dtype="bool")], [zeros(0, 3)], {"axis": 0}),
+    "Det": ([zeros(0, 2, 2)], [zeros(0)], {}),
+    "GRU": ([zeros(0, 2, 4), zeros(1, 9, 4), zeros(1, 9, 3), None, None, STATE], [zeros(0, 1, 2, 3), STATE], {}),
+    "GridSample": ([zeros(1, 2, 3, 3), zeros(1, 0, 4, 2)], [zeros(1, 2, 0, 4)], {}),
+    "NonMaxSuppression": ([zeros(1, 0, 4), zeros(1, 2, 0), indices([5])], [zeros(0, 3, dtype="int64")], {}),
+    "NonZero": ([zeros(3, 0)], [zeros(2, 0, dtype="int64")], {}),
+    "RoiAlign": ([zeros(1, 2, 3, 3), zeros(0, 4), NO_INDICES], [zeros(0, 2, 1, 1)], {}),
+    "ScatterND": ([STATE, zeros(0, 2, dtype="int64"), zeros(0, 3)], [STATE], {}),
+    "TopK": ([zeros(2, 0), indices([0])], [zeros(2, 0), zeros(2, 0, dtype="int64")], {}),
+    "Unique": ([zeros(0)], [zeros(0), NO_INDICES, NO_INDICES, NO_INDICES], {}),
+}
+
+
+@pytest.mark.parametrize("op_type", EMPTY)
+def test_empty_tensors(op_type, check, tmp_path):
+    inputs, outputs, attributes = EMPTY[op_type]
+    [report] = check([write_case(tmp_path, *case(op_type, 22, inputs, len(outputs), outputs, **attributes))]).values()
+    assert report["status"] == "pass", report["reason"]
+
+
+def test_a_scatter_cannot_reach_into_the_next_row(check, tmp_path):
+    made = case("ScatterND", 18, [zeros(3, 3), indices([[0, 3]]), zeros(1)], expected=[zeros(3, 3)])
+    [report] = check([write_case(tmp_path, *made)]).values()
+    assert "out of range" in report["reason"]

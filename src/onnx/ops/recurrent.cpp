@@ -106,7 +106,6 @@ struct Layer {
 // Gives [time, batch, size] and the last states.
 Values run_direction(const Cell& cell, Advance advance, Value fed, Values states, bool backward) {
   const std::int64_t steps = fed.size(0);
-  if (steps == 0) refuse("the sequence is empty");
   Values outputs(steps);
   for (std::int64_t step = 0; step < steps; ++step) {
     const std::int64_t time = backward ? steps - 1 - step : step;
@@ -120,7 +119,7 @@ Values run_direction(const Cell& cell, Advance advance, Value fed, Values states
     for (std::size_t i = 0; i < states.size(); ++i) states[i] = select(active, next[i], states[i]);
     outputs[time] = zero_unless(active, next[0]);
   }
-  states.insert(states.begin(), stack(outputs, 0));
+  states.insert(states.begin(), steps == 0 ? cell.gate(fed, 0) : stack(outputs, 0));
   return states;
 }
 
