@@ -201,6 +201,11 @@ std::vector<Layers> transformers() {
                return Values{n.norm(gather(n.weights({9, 384}), n.in({3, 7}, DataType::I64), 0) + n.weights({7, 384}))};
              }),
       layers("softmax_long_and_odd", 1, [](Net& n) { return Values{softmax(n.in({5, 4099}) * 4.0)}; }),
+      layers("transposes", 2,
+             [](Net& n) {
+               const Value x = n.linear(swap_last_axes(n.in({3, 40, 333})), 72);
+               return Values{x, swap_last_axes(x)};
+             }),
       layers("reductions", 3,
              [](Net& n) {
                const Value x = n.in({3, 900, 40});

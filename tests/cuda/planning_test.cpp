@@ -123,10 +123,37 @@ TEST(Compiling, EveryFamilyCompilesForEveryArchitecture) {
   }
 }
 
+TEST(Compiling, TheWidestTileOfEachKindOfBlockCompiles) {
+  Draft draft(ir::parse_ir("%0 = input f32[60000,64]; %1 = constant f32[64,256] #1; %2 = matmul %0 %1; return %2"),
+              h100, {.half = true}, nullptr);
+  // By the number of threads, which tells how many registers each starts with.
+  std::map<int, std::pair<int, std::string>> widest;
+  const Candidates& candidates = draft.entries()[0].candidates;
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    const std::string& name = candidates[index].name;
+    if (!name.starts_with("wgmma")) continue;
+    const auto& launch = std::get<KernelLaunch>(draft.steps_of(0, index).back());
+    auto& best = widest[launch.geometry.threads * launch.geometry.resident_blocks];
+    best = std::max(best, {std::stoi(name.substr(name.find('x') + 1)), launch.source});
+  }
+  std::set<std::string> sources;
+  for (const auto& [threads, best] : widest) sources.insert(best.second);
+  EXPECT_GE(sources.size(), 5);
+  compile_all(sources, h100);
+}
+
+TEST(Ordering, AViewThatIsAlsoALaterOutputIsNotReadFromThere) {
+  Draft draft(ir::parse_ir("%0 = input f32[1,4,4]; %1 = softmax %0; %2 = permute %1 [0,2,1]; %3 = reshape f32[4,4] %1;"
+                           "%4 = permute %3 [1,0]; %5 = input f32[4,4]; %6 = matmul %4 %5; return %2 %6"),
+              h100, {}, nullptr);
+  check_memory(draft);
+}
+
 TEST(Compiling, RandomGraphsPlanAndCompile) {
   std::set<std::string> sources;
-  for (std::uint64_t seed = 0; seed < 400; ++seed) {
-    const ir::Graph graph = passes::optimize(test::random_graph(seed, {.sizes = {1, 2, 3, 8, 32}}));
+  for (std::uint64_t seed = 0; seed < 1000; ++seed) {
+    const ir::Graph graph =
+        passes::optimize(test::random_graph(seed, {.sizes = {1, 2, 3, 5, 8, 16, 32}, .most_elements = 1 << 15}));
     SCOPED_TRACE(to_text(graph));
     Draft draft(graph, h100, {.half = seed % 2 == 1}, nullptr);
     check_memory(draft);

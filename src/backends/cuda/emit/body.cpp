@@ -83,8 +83,11 @@ Expression Body::load(BufferId id, const Index& offset, const Guard& guard) {
   const int width = whole ? traits_.lanes : 1;
   const bool is_weight = buffer.kind == Buffer::Kind::Constant && guard.empty();
 
-  const std::string address =
-      fmt::format("{} + ({})", writer_.pointer(id), writer_.text_of(whole ? offset.first_lane() : offset));
+  // Added to the pointer by itself, a constant becomes part of the instruction.
+  const Index fixed = offset.only(Unrolled);
+  std::string address = writer_.pointer(id);
+  address += fmt::format(" + ({})", writer_.text_of((whole ? offset.first_lane() : offset) + fixed * -1));
+  if (!fixed.terms().empty()) address += fmt::format(" + ({})", writer_.text_of(fixed));
   const std::string call = guard.empty() ? fmt::format("{}<{}>({})", is_weight ? "load_weight" : "load", width, address)
                                          : fmt::format("load_if<{}>({}, {})", width, inside.text, address);
   const Stage stage = std::max(inside.stage, stage_of(offset.varies()));
@@ -163,7 +166,8 @@ Expression Body::apply(Value x, const Position& position, const Guard& guard,
   // A value that is stored narrow needs no second rounding.
   if (x.op() == Op::Cast && !operands[0].vector.empty() && operands[0].vector_type == x.type()) return operands[0];
   Expression result = define(name_of(type), made_of(operation_text(x.node(), texts, quick), operands));
-  result.zero_outside = x.op() == Op::Cast && operands[0].zero_outside;
+  result.zero_outside =
+      (x.op() == Op::Cast || x.op() == Op::Mul) && std::ranges::all_of(operands, &Expression::zero_outside);
   return result;
 }
 

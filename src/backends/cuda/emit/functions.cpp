@@ -107,7 +107,8 @@ FetchCost write_epilogue(KernelWriter& writer, const Walk& walk) {
   const Index row = Index::variable("row", walk.rows, WithRow);
   const Index outer = walk.batches_inside_rows ? row * walk.batches + batch : batch * walk.rows + row;
   EpilogueWriter epilogue(writer, walk);
-  Body& body = epilogue.write(outer * walk.columns + vector_index("vec", walk.columns, walk.lanes), walk.tap);
+  Body& body = epilogue.write(
+      walk.offset.value_or(outer * walk.columns + vector_index("vec", walk.columns, walk.lanes)), walk.tap);
 
   writer.define("lanes", walk.lanes);
   writer.add_code(

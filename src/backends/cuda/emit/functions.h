@@ -20,6 +20,8 @@ struct Walk {
   bool batches_inside_rows = false;
   // The member whose values `finish` hands back, if any.
   ir::NodeId tap = -1;
+  // Where vector "vec" lies, for a walk of one row that is not in the result's own order.
+  std::optional<Index> offset;
 };
 
 // The registers that an epilogue's early loads take.

@@ -149,6 +149,13 @@ std::string Index::key() const {
   return text;
 }
 
+Index Index::only(unsigned varies) const {
+  Index part;
+  std::ranges::copy_if(terms_, std::back_inserter(part.terms_),
+                       [&](const Term& term) { return term.atom->varies == varies; });
+  return part;
+}
+
 Index Index::first_lane() const { return *this + lane(2) * -1; }
 
 bool Index::is_aligned_run(std::int64_t lanes) const {

@@ -13,8 +13,9 @@ namespace hasten::cuda {
 enum Varies : std::uint8_t {
   WithRow = 1,
   WithColumn = 2,
-  WithLane = 4,  // Within one vector.
-  WithData = 8,  // With a value that the kernel loads.
+  WithLane = 4,   // Within one vector.
+  WithData = 8,   // With a value that the kernel loads.
+  Unrolled = 16,  // With a counter that is a constant once the kernel's loops are unrolled.
 };
 
 struct Atom;
@@ -53,6 +54,8 @@ class Index {
   // The value at lane 0 of an aligned run.
   Index first_lane() const;
   Index with_digits_joined() const;
+  // The terms that vary with `varies` and nothing else.
+  Index only(unsigned varies) const;
 
  private:
   struct Split;

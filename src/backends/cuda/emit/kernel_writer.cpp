@@ -1,5 +1,6 @@
 #include "backends/cuda/emit/kernel_writer.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -126,7 +127,9 @@ void KernelWriter::add_coordinates(std::initializer_list<std::string_view> names
 }
 
 std::string KernelWriter::size(std::int64_t value) {
-  return std::abs(value) <= largest_literal ? std::to_string(value) : unnamed("int", bytes_of(narrowed(value)), 4);
+  return std::abs(value) <= largest_literal || std::ranges::count(literals_, value) > 0
+             ? std::to_string(value)
+             : unnamed("int", bytes_of(narrowed(value)), 4);
 }
 
 std::string KernelWriter::divisor(std::int64_t value) {

@@ -40,6 +40,9 @@ class KernelWriter {
   // Adds one function for each axis of `shape`, which gives that coordinate of a flat index.
   void add_coordinates(std::initializer_list<std::string_view> names, const Shape& shape);
 
+  // From now on these sizes are literals, and no others above 8. In an unrolled loop they become offsets of the loads.
+  void use_literals(ir::Ints sizes) { literals_ = std::move(sizes); }
+
   // Expressions for generated code.
   std::string text_of(const Index& index);
   std::string size(std::int64_t value);
@@ -60,6 +63,7 @@ class KernelWriter {
   // How many `next` members nest within this one.
   int depth_ = 0;
   std::string members_, code_;
+  ir::Ints literals_;
   std::unordered_map<std::string, std::string> unnamed_;
   std::unordered_map<BufferId, std::string> pointers_;
 };

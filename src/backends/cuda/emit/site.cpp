@@ -1,7 +1,5 @@
 #include "backends/cuda/emit/site.h"
 
-#include <algorithm>
-
 namespace hasten::cuda {
 namespace {
 
@@ -26,10 +24,8 @@ std::optional<BufferId> Site::buffer_of(ir::NodeId id) const {
     return layout->buffers.constant(id, node);
   }
   const auto found = layout->stored.find(id);
-  if (found == layout->stored.end()) return {};
-  const bool written_here = std::ranges::any_of(
-      stores, [&](const Store& store) { return store.node == id && store.buffer == found->second; });
-  return written_here ? std::nullopt : std::optional(found->second);
+  if (found == layout->stored.end() || layout->ready_after[id] >= order) return {};
+  return found->second;
 }
 
 Index Site::offset_in(BufferId buffer, ir::NodeId id, const Index& place) const {

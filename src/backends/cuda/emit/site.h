@@ -29,6 +29,9 @@ struct Layout {
   Buffers buffers;
   // Where the inputs and the groups' results lie.
   std::unordered_map<ir::NodeId, BufferId> stored;
+  // For each node, the last group that must run before it can be read. Building an operand's views may name a node that
+  // is stored, but only later.
+  std::vector<int> ready_after;
   // For those of them that are parts of a concatenation.
   std::unordered_map<ir::NodeId, Share> shares;
   // For a member that reaches memory only permuted: the same elements, as a view of that Permute. Building an
@@ -44,6 +47,8 @@ struct Store {
 // A group with its memory decided: all that a family needs to write its kernels.
 struct Site {
   Layout* layout;
+  // Its place among the groups.
+  int order = 0;
   ir::NodeId anchor_id = -1;
   std::vector<ir::NodeId> members;
   std::vector<Store> stores;
@@ -52,6 +57,10 @@ struct Site {
   // Values that an earlier step of the same candidate has written out.
   std::unordered_map<ir::NodeId, BufferId> staged;
 
+  // A site with no anchor that runs just before this one.
+  Site prelude(std::vector<Store> writes = {}) const {
+    return {.layout = layout, .order = order, .stores = std::move(writes)};
+  }
   ir::Value value(ir::NodeId id) const { return {&layout->graph, id}; }
   ir::Value anchor() const { return value(anchor_id); }
 

@@ -177,7 +177,7 @@ void add_wgmma(const Site& site, const Heads& heads, Candidates& candidates) {
         const WgmmaLaunch launch(target, heads, roles, keys, split);
         if (launch.queries - 64 >= heads.queries || (keys > 64 && keys - 32 >= heads.keys)) continue;
         // The widest blocks are for keys that fit in one. Then the scores and their weights are not both in use.
-        if (keys > 128 && launch.steps > 1) continue;
+        if ((keys > 128 && launch.steps > 1) || keys > roles.widest_instruction()) continue;
         const int registers = heads.registers(keys) - (launch.steps <= split ? keys / 4 + heads.width / 2 : 0);
         if (registers + 32 > roles.registers() ||
             launch.stages < std::min<std::int64_t>(ceil_div(launch.steps, split), 2))

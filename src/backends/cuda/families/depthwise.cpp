@@ -11,6 +11,7 @@ namespace hasten::cuda {
 namespace {
 
 constexpr int plain_threads = 128;
+constexpr std::int64_t large_result = 1 << 20;
 
 // The input that `outputs` adjacent results read along an axis.
 std::int64_t span_of(const ir::Window& window, std::size_t axis, std::int64_t outputs) {
@@ -83,14 +84,18 @@ void write_tile(KernelWriter& writer, const Tile& tile, ir::NodeId tap = -1) {
   writer.size_argument("width", conv.result[2]);
 
   const ir::Value padded = pad(conv.image, padding, scalar(*conv.image.graph, conv.image.type(), 0));
+  // A large image repays a kernel of its own, in which most addresses are constant offsets.
+  if (element_count(conv.result) >= large_result) writer.use_literals({channels});
   const Index channel = vector_index("vec", channels, tile.lanes);
-  write_loader(writer, "load_x", "int image, int y, int x, int vec", padded,
-               {Index::variable("image", padded.size(0), 0), Index::variable("y", padded.size(1), 0),
-                Index::variable("x", padded.size(2), 0), channel},
-               tile.lanes, DataType::F32);
+  write_loader(
+      writer, "load_x", "int image, int y, int left, int x, int vec", padded,
+      {Index::variable("image", padded.size(0), 0), Index::variable("y", padded.size(1), 0),
+       Index::variable("left", padded.size(2), 0) + Index::variable("x", span_of(window, 1, tile.size[1]), Unrolled),
+       channel},
+      tile.lanes, DataType::F32);
   const std::int64_t taps = element_count(window.sizes);
   write_loader(writer, "load_weights", "int vec, int tap", swap_last_axes(reshape(conv.weights, {channels, taps})),
-               {Index::variable("tap", taps, 0), channel}, tile.lanes, DataType::F32);
+               {Index::variable("tap", taps, Unrolled), channel}, tile.lanes, DataType::F32);
   write_epilogue(writer, {.batches = conv.result[0],
                           .rows = conv.result[1] * conv.result[2],
                           .columns = channels,

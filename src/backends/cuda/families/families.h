@@ -59,7 +59,7 @@ KernelLaunch emit_map(const Site& site);
 // Writes out the operands that a kernel cannot read as they lie, all in one launch.
 class Stager {
  public:
-  explicit Stager(const Site& site) : site_{.layout = site.layout} {}
+  explicit Stager(const Site& site) : site_(site.prelude()) {}
 
   // New dense memory that will hold `x` as `type`.
   StridedView stage(ir::Value x, DataType type);

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <algorithm>
 
 #include "backends/cuda/emit/functions.h"
 #include "backends/cuda/families/families.h"
@@ -15,18 +15,37 @@ int lanes_of(ir::Value x) {
   return within_row >= 4 ? within_row : lanes_for(x.count(), 4);
 }
 
+// A transpose is contiguous along one axis where it reads and another where it writes. So vectors run along the one,
+// on the side with the narrower elements, and adjacent threads along the other.
+std::optional<Walk> transposing_walk(const Site& site, ir::Value x) {
+  if (site.anchor_id >= 0 || x.op() != ir::Op::Permute) return {};
+  const ir::Ints& axes = x.node().get<ir::Axes>().axes;
+  const auto source_axis = std::ranges::find(axes, x.rank() - 1) - axes.begin();
+  const bool writes_vectors = size_of(site.layout->buffers[site.stores[0].buffer].type) < 4;
+  const std::int64_t along = x.size(writes_vectors ? -1 : source_axis);
+  const std::int64_t across = x.size(source_axis) * ir::dense_strides(x.shape())[source_axis] / along;
+  const int lanes = lanes_for(along);
+  if (source_axis + 1 == x.rank() || lanes < 4 || across < 16) return {};
+
+  const Position at = unflatten(Index::variable("vec", x.count() / lanes, WithColumn),
+                                {x.count() / (along * across), along / lanes, across});
+  const Index lane = at[1] * lanes + Index::lane(lanes);
+  const Index within = writes_vectors ? at[2] * along + lane : lane * across + at[2];
+  return Walk{.columns = x.count(), .lanes = lanes, .offset = at[0] * (along * across) + within};
+}
+
 // Writes the first of `sites`, with the rest behind it. Gives the number of blocks that they take.
 std::int64_t write_parts(KernelWriter& writer, std::span<const Site> sites) {
   const Site& site = sites.front();
   const ir::Value x = site.anchor_id < 0 ? site.value(site.stores[0].node) : site.anchor();
-  const int lanes = lanes_of(x);
-  const std::int64_t vectors = x.count() / lanes;
+  const Walk walk = transposing_walk(site, x).value_or(Walk{.columns = x.count(), .lanes = lanes_of(x)});
+  const std::int64_t vectors = x.count() / walk.lanes;
   // A second vector for each thread pays only once the card is full several times over.
   const std::int64_t items = vectors > std::int64_t{8192} * site.layout->target.multiprocessors ? 2 : 1;
   const std::int64_t blocks = ceil_div(vectors, threads * items);
   writer.define("items", items);
   writer.size_argument("vectors", vectors);
-  write_epilogue(writer, {.columns = x.count(), .lanes = lanes});
+  write_epilogue(writer, walk);
   if (sites.size() == 1) return blocks;
 
   writer.size_argument("blocks", blocks);

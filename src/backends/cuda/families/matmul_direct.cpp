@@ -71,13 +71,16 @@ Steps emit(Site site, const Config& config) {
                {batch, Index::variable("row", product.m, 0), vector_index("piece", a.size(2), piece)}, piece,
                product.type);
   Position in_b{batch};
-  for (const char* name : {"block", "group", "panel", "piece", "place"}) {
-    in_b.push_back(Index::variable(name, b.shape()[in_b.size()], 0));
+  for (const std::string name : {"block", "group", "panel", "piece", "place"}) {
+    in_b.push_back(Index::variable(name, b.shape()[in_b.size()], name == "panel" ? Unrolled : 0));
   }
   in_b.push_back(Index::lane(piece));
   if (b.node().constant) writer.use_weights(b);
+  // The layout fixes the strides within a group of columns.
+  writer.use_literals({std::int64_t{8} * piece, std::int64_t{64} * piece, std::int64_t{256} * piece});
   write_loader(writer, "load_b", "int batch, int block, int group, int panel, int piece, int place", b, in_b, piece,
                product.type);
+  writer.use_literals({});
   // A product that is over in one round has nothing else to hide its epilogue's loads behind.
   write_product_epilogue(writer, product, std::int64_t{2} * config.strips, depth <= config.round ? 64 : 0);
 

@@ -226,7 +226,8 @@ std::vector<Config> all_configs() {
 bool suits(const Target& target, const Problem& problem, const Config& config, const Launch& launch) {
   const std::int64_t rows = std::int64_t{config.rows()} * config.multicast;
   if (config.columns > problem.padded_n || (rows > 64 && rows >= 2 * problem.m)) return false;
-  if (problem.busy_registers(config) > config.roles.registers()) return false;
+  if (problem.busy_registers(config) > config.roles.registers() || config.columns > config.roles.widest_instruction())
+    return false;
   if (problem.parts == 2 && (config.strips > 1 || config.alternate)) return false;
   if (launch.stages < std::min<std::int64_t>(launch.steps_each, 3) || problem.steps < config.split) return false;
   if (config.split > 1 && launch.blocks > std::int64_t{target.multiprocessors} * config.roles.resident) return false;

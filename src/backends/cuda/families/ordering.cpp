@@ -57,7 +57,7 @@ void add_scatter(const Site& site, BufferId result, Steps& steps) {
   const BufferId order = site.layout->buffers.scratch(DataType::I64, rows.count());
   add_sort_passes(site, keys, rows.shape(), {.descending = false}, order, steps);
   const BufferId updates = staged(site, x.operand(2), steps);
-  steps.emplace_back(emit_map({.layout = site.layout, .stores = {{x.operand(0).id, result}}}));
+  steps.emplace_back(emit_map(site.prelude({{x.operand(0).id, result}})));
 
   KernelWriter writer(site, "scatter");
   writer.define("rule", x.node().get<ir::Merge>().rule);

@@ -22,6 +22,8 @@ struct WarpRoles {
     if (trades_registers()) return consumers == 2 ? 232 : 160;
     return std::min(512 / static_cast<int>(ceil_div(std::int64_t{threads()} / 32 * resident, 4)) / 8 * 8, 248);
   }
+  // The assembler fits each instruction into the registers that a thread starts with, before any are traded.
+  int widest_instruction() const { return consumers == 3 ? 192 : 256; }
   // What is left for stages. The driver keeps 1 KiB of each block's share.
   int shared_bytes(const Target& target) const {
     return (target.shared_bytes_per_block + 1024) / resident - 1024 - barrier_bytes;

@@ -7,6 +7,14 @@
 
 namespace hasten {
 
+// Whether any of `tile` windows in a row reads `place`. With a dilation, or a stride past the window, some are skipped.
+constexpr bool is_read(int place, int tile, int stride, int window, int dilation) {
+  for (int i = 0; i < tile; ++i, place -= stride) {
+    if (place >= 0 && place % dilation == 0 && place / dilation < window) return true;
+  }
+  return false;
+}
+
 // Adds the values that the epilogue hands back to `totals`.
 template <typename Op>
 HASTEN_INLINE void convolve_tile(const Op& op, int image, int tile_row, int tile_column, int vec, bool wanted,
@@ -16,9 +24,11 @@ HASTEN_INLINE void convolve_tile(const Op& op, int image, int tile_row, int tile
   const int top = tile_row * Op::tile_y, left = tile_column * Op::tile_x;
   f32 sums[Op::tile_y][Op::tile_x][Op::lanes] = {};
   HASTEN_UNROLL for (int line = 0; line < span_y; ++line) {
+    if (!is_read(line, Op::tile_y, Op::stride_y, Op::window_y, Op::dilation_y)) continue;
     f32 pixels[span_x][Op::lanes];
     HASTEN_UNROLL for (int x = 0; x < span_x; ++x) {
-      const auto loaded = op.load_x(image, top * Op::stride_y + line, left * Op::stride_x + x, vec);
+      if (!is_read(x, Op::tile_x, Op::stride_x, Op::window_x, Op::dilation_x)) continue;
+      const auto loaded = op.load_x(image, top * Op::stride_y + line, left * Op::stride_x, x, vec);
       FOR_LANES(Op::lanes) pixels[x][l] = loaded[l];
     }
     HASTEN_UNROLL for (int y = 0; y < Op::tile_y; ++y) {

@@ -132,9 +132,28 @@ HASTEN_INLINE Vec<T, N> load(const T* address) {
 // Gives zeros, and reads nothing, unless `inside`.
 template <int N, typename T>
 HASTEN_INLINE Vec<T, N> load_if(bool inside, const T* address) {
-  Vec<T, N> result{};
-  if (inside) result = load<N>(address);
-  return result;
+  using Raw = Words<N * sizeof(T)>;
+  Raw raw{};
+  // Behind an `if`, each load of an unrolled loop would work out its whole address for itself.
+#define HASTEN_LOAD_IF(flag, text, ...)                                            \
+  asm volatile("{.reg .pred p; setp.ne.b32 p, " flag ", 0; @p ld.global" text ";}" \
+               : __VA_ARGS__                                                       \
+               : "l"(source), "r"(int{inside}))
+  FOR_LANES(Raw::count) {
+    auto& word = raw.words[l];
+    const auto* source = reinterpret_cast<const typename Raw::Word*>(address) + l;
+    if constexpr (sizeof word == 16) {
+      HASTEN_LOAD_IF("%5", ".v4.b32 {%0, %1, %2, %3}, [%4]", "+r"(word.x), "+r"(word.y), "+r"(word.z), "+r"(word.w));
+    } else if constexpr (sizeof word == 8) {
+      HASTEN_LOAD_IF("%3", ".v2.b32 {%0, %1}, [%2]", "+r"(word.x), "+r"(word.y));
+    } else if constexpr (sizeof word == 4) {
+      HASTEN_LOAD_IF("%2", ".b32 %0, [%1]", "+r"(word));
+    } else if (inside) {
+      word = *source;
+    }
+  }
+#undef HASTEN_LOAD_IF
+  return bit_cast<Vec<T, N>>(raw);
 }
 
 // The compiler may merge these loads and lift them above the wait for the previous kernel, so they are for weights

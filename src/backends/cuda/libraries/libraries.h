@@ -7,7 +7,7 @@
 
 namespace hasten::cuda {
 
-// One engine's handles on NVIDIA's libraries. Each is loaded when a candidate first needs it, with the device current.
+// Handles on NVIDIA's libraries. Each is loaded when a candidate first needs it, with the device current.
 class Libraries {
  public:
   struct CublasLt;

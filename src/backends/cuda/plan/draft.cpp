@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <ranges>
 
 #include "backends/cuda/lower/lower.h"
@@ -62,6 +63,18 @@ void add_stand_in(Layout& layout, ir::NodeId permute) {
   layout.stand_ins[source] = view;
 }
 
+std::vector<int> readiness_of(const ir::Graph& graph, const std::vector<Group>& groups) {
+  std::vector<int> ready(static_cast<std::size_t>(graph.size()), -1);
+  for (int order = 0; const Group& group : groups) {
+    for (const ir::NodeId id : group.results) ready[id] = order;
+    ++order;
+  }
+  for (ir::NodeId id = 0; id < graph.size(); ++id) {
+    for (const ir::NodeId operand : graph[id].operands) ready[id] = std::max(ready[id], ready[operand]);
+  }
+  return ready;
+}
+
 }  // namespace
 
 Draft::Draft(ir::Graph source, const Target& target, const Settings& settings, Libraries* libraries)
@@ -83,16 +96,18 @@ Draft::Draft(ir::Graph source, const Target& target, const Settings& settings, L
     if (element_count(graph[id].shape) == 0) continue;
     const BufferId buffer = add_buffer(Buffer::Kind::Output, id, index);
     if (graph[id].constant || !layout_->stored.try_emplace(id, buffer).second) {
-      copies.push_back({.layout = layout_.get(), .stores = {{id, buffer}}});
+      copies.push_back({.layout = layout_.get(), .order = std::numeric_limits<int>::max(), .stores = {{id, buffer}}});
     }
   }
 
   std::vector<Group> groups = fuse(graph);
   concatenate_in_place(*layout_, groups, precision);
   merge_maps(graph, groups);
+  layout_->ready_after = readiness_of(graph, groups);
   std::vector<Site> sites;
   for (Group& group : groups) {
-    Site& site = sites.emplace_back(Site{layout_.get(), group.anchor, std::move(group.members)});
+    Site& site =
+        sites.emplace_back(Site{layout_.get(), static_cast<int>(sites.size()), group.anchor, std::move(group.members)});
     for (const ir::NodeId id : group.results) {
       if (!layout_->stored.contains(id)) layout_->stored[id] = add_buffer(Buffer::Kind::Arena, id, 0);
       site.stores.push_back({id, layout_->stored[id]});

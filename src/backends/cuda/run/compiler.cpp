@@ -93,7 +93,7 @@ Cubin compile(const std::string& source, const Target& target, std::atomic<bool>
   };
   std::string log = read(nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog);
   std::erase(log, '\0');
-  if (result != NVRTC_SUCCESS) check(result, log + source);
+  if (result != NVRTC_SUCCESS) check(result, log);
   return {read(nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN), std::move(log)};
 }
 
