@@ -1,12 +1,14 @@
-// Measures what a call costs the host on a GPU: an enqueue on an idle stream, and the first run with a new length.
+// Measures what a call costs the host on a GPU: an enqueue on an idle stream, loading an engine file, and a new length.
 //   call_costs MODEL [LONGEST] [KEY=VALUE]...
 // A dynamic first dimension is 1, and every other dynamic dimension is the length. LONGEST is 512 unless given.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstring>
+#include <filesystem>
 #include <hasten/hasten.hpp>
 #include <vector>
 
@@ -77,6 +79,22 @@ void time_enqueue(const hasten::Engine& engine, std::int64_t length) {
   }
 }
 
+// CUDA has started by now, and the file is in the page cache.
+void time_engine_file(const hasten::Engine& engine, std::int64_t length) {
+  const std::filesystem::path file =
+      std::filesystem::temp_directory_path() / fmt::format("call_costs.{}.hasten", getpid());
+  const std::vector<Tensor> inputs = inputs_for(engine, length);
+  engine.save(file);
+  std::vector<double> times(3);
+  for (double& time : times) {
+    std::optional<hasten::Engine> loaded;
+    time = microseconds_of(
+        [&] { loaded.emplace(hasten::Engine::load(file, {{"cache", "off"}, {"rebuild", "never"}})).run(inputs); });
+  }
+  std::filesystem::remove(file);
+  report("an engine file to its first result", times);
+}
+
 struct SlowWork final : hasten::ProgressMonitor {
   void phase_start(std::string_view name, std::optional<std::string_view>, std::size_t) override {
     kind = std::max(kind, name == "tuning" ? Tuned : Compiled);
@@ -131,6 +149,7 @@ int main(int argc, char** argv) try {
   const hasten::Engine engine = hasten::Engine::build(hasten::Model::load(argv[1]), options);
   fmt::print("{:50} {:>10} {:>10} {:>10} {:>7}\n", "host time, in microseconds", "median", "90%", "most", "calls");
   time_enqueue(engine, std::clamp<std::int64_t>(longest, 1, 128));
+  time_engine_file(engine, std::clamp<std::int64_t>(longest, 1, 128));
   time_new_lengths(engine, longest);
   return 0;
 } catch (const std::exception& error) {

@@ -242,6 +242,11 @@ std::vector<Layers> orderings() {
                while (parts.size() < 35) parts.push_back(n.in({2, 1, 12}));
                return Values{unary(Op::Atan, concat(parts, 1))};
              }),
+      layers("extremes_of_bools", 2,
+             [](Net& n) {
+               const Value x = n.in({64, 2}, DataType::Bool);
+               return Values{reduce(Op::ReduceMax, x, {1}), reduce(Op::ReduceMin, x, {1})};
+             }),
       layers("bits_of_floats", 1, [](Net& n) { return Values{bitcast(n.in({5, 12}), DataType::I32)}; }),
   };
 }

@@ -1,6 +1,7 @@
 // Lowering, fusion, memory planning and compilation. None of this needs a GPU.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -40,7 +41,8 @@ void collect_sources(std::span<const Step* const> steps, std::set<std::string>& 
 }
 
 // Every value is written before it is read, and nothing overwrites it in between.
-void check_memory(Draft& draft) {
+// `most_slack` bounds the arena by the most bytes that are alive at once.
+void check_memory(Draft& draft, std::optional<double> most_slack = {}) {
   const std::vector<const Step*> steps = draft.chosen_steps();
   const Buffers& buffers = draft.layout().buffers;
   const ArenaLayout arena = lay_out_arena(steps, buffers);
@@ -57,6 +59,14 @@ void check_memory(Draft& draft) {
         continue;
       ASSERT_LE(arena.offsets.at(a) + buffers[a].bytes(), arena.offsets.at(b));
     }
+  }
+
+  if (most_slack) {
+    std::vector<std::size_t> alive(steps.size());
+    for (const auto& [id, life] : lives) {
+      for (std::size_t time = life.first; time <= life.second; ++time) alive[time] += buffers[id].bytes();
+    }
+    EXPECT_LE(static_cast<double>(arena.bytes) / static_cast<double>(std::ranges::max(alive)), *most_slack);
   }
 
   std::set<BufferId> unwritten;
@@ -124,21 +134,24 @@ TEST(Compiling, EveryFamilyCompilesForEveryArchitecture) {
 }
 
 TEST(Compiling, TheWidestTileOfEachKindOfBlockCompiles) {
-  Draft draft(ir::parse_ir("%0 = input f32[60000,64]; %1 = constant f32[64,256] #1; %2 = matmul %0 %1; return %2"),
-              h100, {.half = true}, nullptr);
-  // By the number of threads, which tells how many registers each starts with.
-  std::map<int, std::pair<int, std::string>> widest;
-  const Candidates& candidates = draft.entries()[0].candidates;
-  for (std::size_t index = 0; index < candidates.size(); ++index) {
-    const std::string& name = candidates[index].name;
-    if (!name.starts_with("wgmma")) continue;
-    const auto& launch = std::get<KernelLaunch>(draft.steps_of(0, index).back());
-    auto& best = widest[launch.geometry.threads * launch.geometry.resident_blocks];
-    best = std::max(best, {std::stoi(name.substr(name.find('x') + 1)), launch.source});
-  }
+  const ir::Graph graph =
+      ir::parse_ir("%0 = input f32[60000,64]; %1 = constant f32[64,256] #1; %2 = matmul %0 %1; return %2");
   std::set<std::string> sources;
-  for (const auto& [threads, best] : widest) sources.insert(best.second);
-  EXPECT_GE(sources.size(), 5);
+  for (const bool half : {true, false}) {
+    Draft draft(graph, h100, {.half = half}, nullptr);
+    // By the number of threads, which tells how many registers each starts with.
+    std::map<int, std::pair<int, std::string>> widest;
+    const Candidates& candidates = draft.entries()[0].candidates;
+    for (std::size_t index = 0; index < candidates.size(); ++index) {
+      const std::string& name = candidates[index].name;
+      if (!name.starts_with("wgmma")) continue;
+      const auto& launch = std::get<KernelLaunch>(draft.steps_of(0, index).back());
+      auto& best = widest[launch.geometry.threads * launch.geometry.resident_blocks];
+      best = std::max(best, {std::stoi(name.substr(name.find('x') + 1)), launch.source});
+    }
+    for (const auto& [threads, best] : widest) sources.insert(best.second);
+  }
+  EXPECT_GE(sources.size(), 10);
   compile_all(sources, h100);
 }
 
@@ -185,7 +198,7 @@ TEST(Compiling, TheZooPlansForEveryArchitectureAndCompilesForHopper) {
       for (const Target& target : {a100, h100, rtx5090}) {
         for (const bool half : {true, false}) {
           Draft draft(graph, target, {.half = half}, nullptr);
-          check_memory(draft);
+          check_memory(draft, 1.2);
           if (half && batch == 1 && target.architecture == 90) collect_sources(draft.chosen_steps(), sources);
         }
       }

@@ -28,8 +28,9 @@ HASTEN_INLINE int checked_index(bool used, i64 index, int size, int* fault) {
 
 HASTEN_INLINE f32 infinity() { return __int_as_float(0x7f800000); }
 
+// bool is one too.
 template <typename T>
-concept Integer = T(1) / T(2) == T(0);
+concept Integer = T(1.5) == T(1);
 
 template <typename T>
 HASTEN_INLINE T minimum(T a, T b) {

@@ -60,6 +60,7 @@ HASTEN_INLINE void pin(u32 (&words)[Count]) {
 // d[64 x N] = a[64 x 16] b[N x 16]' + (accumulate ? d : 0).
 template <int N>
 HASTEN_INLINE void wgmma(f32* d, u64 a, u64 b, int accumulate) {
+  static_assert(N % 32 == 0 && N <= 256);
 #define HASTEN_CASE(n, operands, flag)                                                           \
   if constexpr (N == n)                                                                          \
   asm volatile("{.reg .pred p; setp.ne.b32 p, " flag ", 0; wgmma.mma_async.sync.aligned.m64n" #n \
@@ -80,6 +81,7 @@ HASTEN_INLINE void wgmma(f32* d, u64 a, u64 b, int accumulate) {
 // The same with `a` in registers. If `Transposed`, the rows of `b` lie along the depth.
 template <int N, bool Transposed>
 HASTEN_INLINE void wgmma_from_registers(f32* d, const u32* a, u64 b, int accumulate) {
+  static_assert(N % 32 == 0 && N <= 256);
 #define HASTEN_CASE(n, operands, flag, transposed)                                               \
   if constexpr (N == n)                                                                          \
   asm volatile("{.reg .pred p; setp.ne.b32 p, " flag ", 0; wgmma.mma_async.sync.aligned.m64n" #n \
@@ -100,6 +102,7 @@ HASTEN_INLINE void wgmma_from_registers(f32* d, const u32* a, u64 b, int accumul
 // d[64 x N] = a[64 x 8] b[N x 8]' + (accumulate ? d : 0) in tf32, with `a` in registers.
 template <int N>
 HASTEN_INLINE void wgmma_tf32(f32* d, const u32* a, u64 b, int accumulate) {
+  static_assert(N % 32 == 0 && N <= 160);
 #define HASTEN_CASE(n, operands, flag)                                                           \
   if constexpr (N == n)                                                                          \
   asm volatile("{.reg .pred p; setp.ne.b32 p, " flag ", 0; wgmma.mma_async.sync.aligned.m64n" #n \
@@ -110,6 +113,7 @@ HASTEN_INLINE void wgmma_tf32(f32* d, const u32* a, u64 b, int accumulate) {
   HASTEN_CASE(64, "{%32, %33, %34, %35}, %36", "%37");
   HASTEN_CASE(96, "{%48, %49, %50, %51}, %52", "%53");
   HASTEN_CASE(128, "{%64, %65, %66, %67}, %68", "%69");
+  HASTEN_CASE(160, "{%80, %81, %82, %83}, %84", "%85");
 #undef HASTEN_CASE
 }
 
