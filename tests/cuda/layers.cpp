@@ -247,6 +247,23 @@ std::vector<Layers> orderings() {
                const Value x = n.in({64, 2}, DataType::Bool);
                return Values{reduce(Op::ReduceMax, x, {1}), reduce(Op::ReduceMin, x, {1})};
              }),
+      layers("saturating_casts", 1,
+             [](Net& n) {
+               const Value x = n.in({5, 12});
+               return Values{cast(x * 512.0, DataType::U8), cast(x * 65536.0, DataType::I16),
+                             cast(unary(Op::Sqrt, x) * 0.0, DataType::I64)};
+             }),
+      layers("weighted_beside_unweighted", 2,
+             [](Net& n) {
+               return Values{matmul(n.in({512, 256}), n.weights({256, 256}, 256)),
+                             matmul(n.in({512, 256}), n.in({256, 256}))};
+             }),
+      layers("extreme_of_an_output", 3,
+             [](Net& n) {
+               const Value logits = n.linear(n.in({4, 64}), 10);
+               const Value is_largest = binary(Op::Equal, logits, reduce(Op::ReduceMax, logits, {1}));
+               return Values{logits, reduce(Op::ReduceMax, is_largest, {1})};
+             }),
       layers("bits_of_floats", 1, [](Net& n) { return Values{bitcast(n.in({5, 12}), DataType::I32)}; }),
   };
 }

@@ -97,10 +97,13 @@ TEST_P(Planning, LoweringKeepsTheValues) {
   }
 }
 
-TEST_P(Planning, FusesIntoTheExpectedGroups) {
+TEST_P(Planning, FusesIntoTheExpectedGroupsAndCompiles) {
   Draft draft(GetParam().build(), h100, {.half = true}, nullptr);
   EXPECT_EQ(draft.entries().size(), GetParam().groups) << to_text(draft.layout().graph);
   check_memory(draft);
+  std::set<std::string> sources;
+  collect_sources(draft.chosen_steps(), sources);
+  compile_all(sources, h100);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Planning, testing::ValuesIn(test::all_layers()), testing::PrintToStringParamName());
@@ -153,6 +156,26 @@ TEST(Compiling, TheWidestTileOfEachKindOfBlockCompiles) {
   }
   EXPECT_GE(sources.size(), 10);
   compile_all(sources, h100);
+}
+
+TEST(Candidates, NoneStagesMoreThanABufferHolds) {
+  ir::Graph graph;
+  const ir::Ints ones{1, 1, 1};
+  const ir::Value weights = constant(graph, test::random_array(DataType::F32, {128, 3, 3, 3, 64}, 1));
+  graph.outputs = {
+      conv(input(graph, DataType::F32, {1, 128, 128, 128, 64}), weights, {{3, 3, 3}, ones, ones, {ones, ones}}).id};
+  Draft draft(std::move(graph), h100, {}, nullptr);
+  for (std::size_t index = 0; index < draft.entries()[0].candidates.size(); ++index)
+    EXPECT_EQ(draft.steps_of(0, index).size(), 1);
+}
+
+TEST(Candidates, OnlyAProductWithWeightsTakesWgmma) {
+  Draft draft(ir::parse_ir("%0 = input f32[512,256]; %1 = constant f32[256,256] #1; %2 = matmul %0 %1;"
+                           "%3 = input f32[256,256]; %4 = matmul %0 %3; return %2 %4"),
+              h100, {}, nullptr);
+  const auto is_wgmma = [](const Candidate& candidate) { return candidate.name.starts_with("wgmma"); };
+  EXPECT_TRUE(std::ranges::any_of(draft.entries()[0].candidates, is_wgmma));
+  EXPECT_TRUE(std::ranges::none_of(draft.entries()[1].candidates, is_wgmma));
 }
 
 TEST(Ordering, AViewThatIsAlsoALaterOutputIsNotReadFromThere) {

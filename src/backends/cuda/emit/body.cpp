@@ -165,6 +165,9 @@ Expression Body::apply(Value x, const Position& position, const Guard& guard,
     texts.push_back(operands.emplace_back(operand_value({x.graph, id})).text);
   // A value that is stored narrow needs no second rounding.
   if (x.op() == Op::Cast && !operands[0].vector.empty() && operands[0].vector_type == x.type()) return operands[0];
+  if (x.op() == Op::Cast && is_float(x.operand(0).type()) && !is_float(type) && type != DataType::Bool) {
+    texts[0] = saturated_text(texts[0], type);
+  }
   Expression result = define(name_of(type), made_of(operation_text(x.node(), texts, quick), operands));
   result.zero_outside =
       (x.op() == Op::Cast || x.op() == Op::Mul) && std::ranges::all_of(operands, &Expression::zero_outside);

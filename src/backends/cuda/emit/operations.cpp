@@ -61,4 +61,13 @@ std::string operation_text(const ir::Node& node, std::span<const std::string> op
                      operand(1), operand(2), name_of(node.type));
 }
 
+std::string saturated_text(const std::string& value, DataType type) {
+  // The conversion itself saturates at 32 and 64 bits.
+  const std::string bounded =
+      size_of(type) >= 4
+          ? value
+          : fmt::format("fmin(fmax(f64({0}), f64(lowest<{1}>())), f64(highest<{1}>()))", value, name_of(type));
+  return fmt::format("({0} != {0} ? 0 : {1})", value, bounded);
+}
+
 }  // namespace hasten::cuda

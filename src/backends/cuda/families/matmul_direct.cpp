@@ -155,7 +155,7 @@ void add_matmul_direct(const Site& site, Candidates& candidates) {
   add_tiles(site, Staging::None, candidates);
   if (is_thin_conv(product)) {
     add_tiles(site, Staging::WidenedImage, candidates);
-  } else if (left_weight(site, product) > 1 && product.n > 64) {
+  } else if (left_weight(site, product) > 1 && product.n > 64 && product.can_stage_left()) {
     add_tiles(site, Staging::Left, candidates);
   }
 }

@@ -250,6 +250,7 @@ void add_matmul_wgmma(const Site& site, Candidates& candidates) {
   const ir::Value left = problem.anchor.operand(0);
   const bool in_place =
       (problem.windows || problem.anchor.op() == ir::Op::MatMul) && aligned_view(site, left, problem.type);
+  if (!in_place && !problem.windows && !problem.can_stage_left()) return;
   const double staging = in_place ? 0 : cost::staging(site, problem.windows ? left.count() : problem.m * problem.k);
 
   static const std::vector<Config> configs = all_configs();

@@ -18,6 +18,9 @@ struct Product {
   // [batches, 128 bytes of depth, 32 columns, 4 panels, 8 pieces of depth, 8 columns of the panel, a piece].
   ir::Value packed(ir::Value right) const;
 
+  // Whether the left operand, with its depth padded, is small enough to be a buffer. A Conv's repeats each pixel.
+  bool can_stage_left() const { return batches * m * round_up(k, 32) < std::int64_t{1} << 31; }
+
   ir::Value anchor;
   DataType type;
   std::int64_t batches, m, n, k;

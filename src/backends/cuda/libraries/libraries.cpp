@@ -35,11 +35,18 @@ Steps library_steps(Site site, const Stager& stager, const std::function<Library
 
 bool is_worth_a_library(const Site& site, const Candidates& own) {
   constexpr double shortest_microseconds = 15;
-  // A library gives its sums in the operands' type, which is too coarse for a result that must stay f32.
-  const bool keeps_precision =
-      site.operand_type == DataType::F32 || std::ranges::any_of(site.stores, [&](const Store& store) {
-        return site.layout->buffers[store.buffer].type == DataType::F16 || is_the_callers(site, store.buffer);
-      });
+  // A library gives its sums in the operands' type. That is too coarse for a result that must stay f32, and sums that
+  // are still to be scaled may overflow it.
+  const ir::Graph& graph = site.layout->graph;
+  const auto is_narrow = [&](const Store& store) {
+    return site.layout->buffers[store.buffer].type == DataType::F16 || is_the_callers(site, store.buffer);
+  };
+  const auto scales_sums = [&](ir::NodeId id) {
+    return (graph[id].op == ir::Op::Mul || graph[id].op == ir::Op::Div) &&
+           without_reshapes(graph, graph[id].operands[0]) == site.anchor_id;
+  };
+  const bool keeps_precision = site.operand_type == DataType::F32 || (std::ranges::any_of(site.stores, is_narrow) &&
+                                                                      std::ranges::none_of(site.members, scales_sums));
   return keeps_precision &&
          std::ranges::min(own, {}, &Candidate::cycles).cycles > shortest_microseconds * cost::cycles_per_microsecond;
 }

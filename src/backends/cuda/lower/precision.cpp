@@ -24,6 +24,12 @@ bool exceeds_half(const ir::Node& constant) {
 
 Precision::Precision(const ir::Graph& graph, bool allow_half) : graph_(graph), allow_half_(allow_half) {
   if (!allow_half) return;
+  compared_.resize(static_cast<std::size_t>(graph.size()));
+  for (ir::NodeId id = graph.size(); id-- > 0;) {
+    const Op op = graph[id].op;
+    if (op != Op::Equal && op != Op::Less && op != Op::LessEqual && !(is_view(op) && compared_[id])) continue;
+    for (const ir::NodeId operand : graph[id].operands) compared_[operand] = true;
+  }
   kinds_.reserve(static_cast<std::size_t>(graph.size()));
   for (ir::NodeId id = 0; id < graph.size(); ++id) kinds_.push_back(classify(id));
 }
@@ -67,6 +73,9 @@ Precision::Kind Precision::classify(ir::NodeId id) const {
                      element_count(graph_[node.operands[0]].get<ir::Window>().sizes) <= 9
                  ? joined
                  : unrounded;
+    // ArgMax looks for the extreme among the elements, which may lie in memory unrounded.
+    case Op::ReduceMin:
+    case Op::ReduceMax: return compared_[id] ? unrounded : joined;
     case Op::Mul: return node.operands[0] == node.operands[1] ? unrounded : joined;
     case Op::Div: return graph_[node.operands[1]].constant ? joined : unrounded;
     default: return joined;

@@ -33,6 +33,8 @@ class Precision {
   const ir::Graph& graph_;
   bool allow_half_;
   std::vector<Kind> kinds_;
+  // Whether a node, or a view of it, is compared with something.
+  std::vector<bool> compared_;
 };
 
 }  // namespace hasten::cuda

@@ -37,8 +37,11 @@ std::string key_of(const Site& site) {
   std::string key = fmt::format("{} {}", name_of(anchor.op()), name_of(site.operand_type));
   for (const ir::NodeId id : anchor.node().operands) {
     const ir::NodeId source = without_reshapes(site.layout->graph, id);
-    const bool ready = site.value(id).node().constant || site.layout->stored.contains(source);
-    key += fmt::format(" {}{}", ready ? "" : name_of(site.value(source).op()), describe_class(site.value(id)));
+    const bool ready = site.layout->stored.contains(source);
+    const std::string_view origin = site.value(id).node().constant ? "weights"
+                                    : ready                        ? ""
+                                                                   : name_of(site.value(source).op());
+    key += fmt::format(" {}{}", origin, describe_class(site.value(id)));
   }
   key += " -> " + describe_class(anchor);
   for (const ir::NodeId id : site.members) {
