@@ -115,6 +115,9 @@ std::vector<Array> evaluate(const ir::Graph& graph, std::span<const ir::NodeId> 
 
 std::optional<Array> constant_value(ir::Value x) {
   if (!x.node().constant) return {};
+  const ir::Node& source = (x.op() == ir::Op::Reshape ? x.operand(0) : x).node();
+  if (source.op == ir::Op::Constant)
+    return Array{x.type(), x.shape(), densified(view_of(source.get<ir::Data>().array), 1).data};
   return evaluate(*x.graph, std::span(&x.id, 1), {})[0];
 }
 

@@ -13,7 +13,7 @@ inline Node draft(Op op, std::initializer_list<Value> operands, Attributes attri
   return draft(op, std::span(operands), std::move(attributes), std::move(shape));
 }
 
-// Adds the node, or a splat in its place if it has no elements.
+// Adds a drafted node, or a splat in its place if it has no elements.
 Value commit(Graph& graph, Node node);
 
 // `axis` of `x`, counted from the front.

@@ -54,6 +54,22 @@ Shape common_shape(Op op, std::span<const Value> operands) {
   return shape;
 }
 
+// Takes operands of one shape, and may reorder them.
+Value of_fitted(Op op, std::span<Value> operands) {
+  Node node = draft(op, operands);
+  if (operands.size() == 2 && is_commutative(op) && constancy(operands[0]) > constancy(operands[1])) {
+    std::swap(operands[0], operands[1]);
+    std::swap(node.operands[0], node.operands[1]);
+  }
+  const std::optional<Value> simpler = simplify(op, operands);
+  return simpler ? *simpler : commit(*operands[0].graph, std::move(node));
+}
+
+Value retyped(Op op, Value x, DataType type) {
+  if (x.count() == 0) return splat(*x.graph, type, x.shape(), 0);
+  return {x.graph, x.graph->add({op, type, x.shape(), {x.id}})};
+}
+
 }  // namespace
 
 Value elementwise(Op op, std::span<const Value> operands) {
@@ -61,23 +77,22 @@ Value elementwise(Op op, std::span<const Value> operands) {
   if (!is_elementwise(op) || op == Op::Cast || op == Op::Bitcast || operands.size() > storage.size()) {
     refuse("{} with {} operands is not elementwise work", name_of(op), operands.size());
   }
+  const std::span fitted(storage.data(), operands.size());
+  std::ranges::copy(operands, fitted.begin());
+  const auto whole = std::ranges::find_if(operands, [](Value operand) { return operand.op() != Op::Broadcast; });
+  if (whole != operands.end() &&
+      std::ranges::all_of(operands, [&](Value operand) { return operand.shape() == whole->shape(); })) {
+    return of_fitted(op, fitted);
+  }
   const Shape shape = common_shape(op, operands);
 
   // Along an axis that every operand only repeats, one result serves for all.
   Shape small(shape.size(), 1);
   for (const Value operand : operands) stretch_to_fit(small, unbroadcast(operand).shape());
-  const std::span fitted(storage.data(), operands.size());
-  std::ranges::transform(operands, fitted.begin(), [&](Value operand) {
-    return operand.shape() == small ? operand : broadcast(unbroadcast(operand), small);
-  });
-
-  Node node = draft(op, fitted);
-  if (fitted.size() == 2 && is_commutative(op) && constancy(fitted[0]) > constancy(fitted[1])) {
-    std::swap(fitted[0], fitted[1]);
-    std::swap(node.operands[0], node.operands[1]);
+  for (Value& operand : fitted) {
+    if (operand.shape() != small) operand = broadcast(unbroadcast(operand), small);
   }
-  const std::optional<Value> simpler = simplify(op, fitted);
-  return broadcast(simpler ? *simpler : commit(*fitted[0].graph, std::move(node)), shape);
+  return broadcast(of_fitted(op, fitted), shape);
 }
 
 Value unary(Op op, Value x) { return elementwise(op, std::array{x}); }
@@ -93,12 +108,12 @@ Value select(Value condition, Value if_true, Value if_false) {
 Value cast(Value x, DataType type) {
   if (x.type() == type) return x;
   const Value small = unbroadcast(x);
-  return broadcast(commit(*x.graph, {Op::Cast, type, small.shape(), {small.id}}), x.shape());
+  return broadcast(retyped(Op::Cast, small, type), x.shape());
 }
 
 Value bitcast(Value x, DataType type) {
   if (x.op() == Op::Bitcast) return bitcast(x.operand(0), type);
-  return x.type() == type ? x : commit(*x.graph, {Op::Bitcast, type, x.shape(), {x.id}});
+  return x.type() == type ? x : retyped(Op::Bitcast, x, type);
 }
 
 }  // namespace hasten::ir

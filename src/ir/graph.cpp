@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/fail.h"
 #include "ir/attributes.h"
@@ -27,8 +28,7 @@ struct Spelling {
   }
 };
 
-Hash fingerprint_of(const Graph& graph, const Node& node) {
-  thread_local Ints words;
+Hash fingerprint_of(const Graph& graph, const Node& node, Ints& words) {
   words.clear();
   const Spelling spelling{words};
   spelling.put(static_cast<std::int64_t>(node.op));
@@ -48,21 +48,37 @@ NodeId Graph::add(Node node) {
     refuse("{} gives {}, not {}", name_of(node.op), describe(inferred.type, inferred.shape),
            describe(node.type, node.shape));
   }
-  node.fingerprint = fingerprint_of(*this, node);
-  const auto [entry, is_new] = by_fingerprint_.try_emplace(node.fingerprint, size());
-  if (is_new) {
+  return add_unchecked(std::move(node));
+}
+
+NodeId Graph::add_unchecked(Node node) {
+  if (slots_.size() <= 2 * nodes_.size()) index_nodes();
+  node.fingerprint = fingerprint_of(*this, node, scratch_);
+  NodeId& slot = slot_of(node.fingerprint);
+  if (slot < 0) {
     node.constant =
         node.op != Op::Input && std::ranges::all_of(node.operands, [&](NodeId id) { return (*this)[id].constant; });
     node.origin = current_origin;
-    nodes_.push_back(std::move(node));
+    nodes_.emplace_back(std::move(node));
+    slot = size() - 1;
   }
-  return entry->second;
+  return slot;
+}
+
+NodeId& Graph::slot_of(Hash fingerprint) {
+  for (std::size_t place = fingerprint.low;; ++place) {
+    NodeId& slot = slots_[place & (slots_.size() - 1)];
+    if (slot < 0 || (*this)[slot].fingerprint == fingerprint) return slot;
+  }
+}
+
+void Graph::index_nodes() {
+  slots_.assign(std::bit_ceil(4 * nodes_.size() + 2), -1);
+  for (NodeId id = 0; id < size(); ++id) slot_of((*this)[id].fingerprint) = id;
 }
 
 void Graph::prune() {
   const std::vector<bool> live = live_nodes(*this);
-  if (std::find(live.begin(), live.end(), false) == live.end()) return;
-
   std::vector<NodeId> new_ids(nodes_.size(), -1);
   const auto renumber = [&](std::vector<NodeId>& ids) {
     for (NodeId& id : ids) id = new_ids[id];
@@ -70,17 +86,15 @@ void Graph::prune() {
   NodeId kept = 0;
   for (NodeId id = 0; id < size(); ++id) {
     if (!live[id]) continue;
-    renumber(nodes_[id].operands);
-    if (kept != id) nodes_[kept] = std::move(nodes_[id]);
+    renumber(nodes_[id]->operands);
+    nodes_[kept].swap(nodes_[id]);
     new_ids[id] = kept++;
   }
+  if (kept == size()) return;
   nodes_.erase(nodes_.begin() + kept, nodes_.end());
   renumber(inputs);
   renumber(outputs);
-  for (auto entry = by_fingerprint_.begin(); entry != by_fingerprint_.end();) {
-    entry->second = new_ids[entry->second];
-    entry = entry->second < 0 ? by_fingerprint_.erase(entry) : std::next(entry);
-  }
+  index_nodes();
 }
 
 std::vector<bool> live_nodes(const Graph& graph) {
@@ -94,16 +108,24 @@ std::vector<bool> live_nodes(const Graph& graph) {
   return live;
 }
 
-std::vector<std::vector<NodeId>> users_of(const Graph& graph) {
+Users::Users(const Graph& graph) : ranges_(graph.size()) {
   const std::vector<bool> live = live_nodes(graph);
-  std::vector<std::vector<NodeId>> users(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const NodeId operand : graph[id].operands) ++ranges_[operand].count;
+  }
+  std::uint32_t total = 0;
+  for (Range& range : ranges_) {
+    range.first = total;
+    total += std::exchange(range.count, 0);
+  }
+  all_.resize(total);
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (!live[id]) continue;
     for (const NodeId operand : graph[id].operands) {
-      if (users[operand].empty() || users[operand].back() != id) users[operand].push_back(id);
+      auto& [first, count] = ranges_[operand];
+      if (count == 0 || all_[first + count - 1] != id) all_[first + count++] = id;
     }
   }
-  return users;
 }
 
 }  // namespace hasten::ir

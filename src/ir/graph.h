@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
-#include <unordered_map>
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "ir/node.h"
@@ -14,11 +14,13 @@ class Graph {
  public:
   // Checks the node against its operands and appends it, unless an equal one is there already.
   NodeId add(Node node);
+  // The same for a node that is known to fit its operands.
+  NodeId add_unchecked(Node node);
 
   // Drops the nodes that are not inputs and that no output depends on. The rest keep their order, but get new ids.
   void prune();
 
-  const Node& operator[](NodeId id) const { return nodes_[static_cast<std::size_t>(id)]; }
+  const Node& operator[](NodeId id) const { return *nodes_[static_cast<std::size_t>(id)]; }
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
 
   // By position. An input stays listed even if nothing reads it.
@@ -28,13 +30,46 @@ class Graph {
   std::int32_t current_origin = -1;
 
  private:
-  std::deque<Node> nodes_;
-  std::unordered_map<Hash, NodeId> by_fingerprint_;
+  // Keeps a node at one address, and is copied by value.
+  struct Box : std::unique_ptr<Node> {
+    explicit Box(Node&& node) : unique_ptr(std::make_unique<Node>(std::move(node))) {}
+    Box(const Box& other) : unique_ptr(std::make_unique<Node>(*other)) {}
+    Box(Box&&) = default;
+    Box& operator=(const Box& other) { return *this = Box(other); }
+    Box& operator=(Box&&) = default;
+    ~Box() = default;
+  };
+
+  // The slot that holds the node with this fingerprint, or the free one where it belongs.
+  NodeId& slot_of(Hash fingerprint);
+  void index_nodes();
+
+  std::vector<Box> nodes_;
+  // An open hash table that is at most half full. A free slot holds -1.
+  std::vector<NodeId> slots_;
+  Ints scratch_;
 };
 
 // For each node, whether it is an input or an output depends on it.
 std::vector<bool> live_nodes(const Graph& graph);
+
 // For each node, the nodes that read it and that an output depends on, ascending and without repeats.
-std::vector<std::vector<NodeId>> users_of(const Graph& graph);
+class Users {
+ public:
+  explicit Users(const Graph& graph);
+
+  std::span<const NodeId> operator[](NodeId id) const {
+    const Range range = ranges_.at(static_cast<std::size_t>(id));
+    return std::span(all_).subspan(range.first, range.count);
+  }
+
+ private:
+  struct Range {
+    std::uint32_t first = 0, count = 0;
+  };
+
+  std::vector<Range> ranges_;
+  std::vector<NodeId> all_;
+};
 
 }  // namespace hasten::ir

@@ -11,7 +11,7 @@ namespace {
 
 class InPlaceRewriter final : public Rewriter {
  public:
-  explicit InPlaceRewriter(Graph& graph) : graph_(graph), mapped_(graph.size()) {
+  explicit InPlaceRewriter(Graph& graph) : graph_(graph), mapped_(graph.size()), twins_(graph.size(), -1) {
     std::iota(mapped_.begin(), mapped_.end(), 0);
   }
 
@@ -20,15 +20,21 @@ class InPlaceRewriter final : public Rewriter {
   Value rebuilt(Value old) override {
     const std::vector<NodeId>& ids = old.node().operands;
     if (std::ranges::all_of(ids, [&](NodeId id) { return mapped_[id] == id; })) return old;
-    operands_.clear();
-    for (const NodeId id : ids) operands_.push_back({&graph_, mapped_[id]});
-    return rebuild(graph_, old.node(), operands_);
+    const NodeId first_new = graph_.size();
+    const bool as_before =
+        std::ranges::all_of(ids, [&](NodeId id) { return mapped_[id] == id || mapped_[id] == twins_[id]; });
+    const Value result = as_before ? copied(old.node()) : built(old.node());
+    // A builder looks through views and constants, but at no more than the op of anything else.
+    if (result.id >= first_new && !result.node().constant &&
+        (as_before || (result.op() == old.op() && !is_view(old.op()))))
+      twins_[old.id] = result.id;
+    return result;
   }
 
-  const std::vector<NodeId>& users(Value old) const override {
+  std::span<const NodeId> users(Value old) const override {
     // The outputs are still the old ones, so new nodes do not count.
-    if (users_.empty()) users_ = users_of(graph_);
-    return users_.at(old.id);
+    if (!users_) users_.emplace(graph_);
+    return (*users_)[old.id];
   }
 
   bool has_one_use(Value old) const override {
@@ -39,13 +45,27 @@ class InPlaceRewriter final : public Rewriter {
 
   void apply(const Rule& rule) {
     const std::vector<bool> live = live_nodes(graph_);
+    bool changed = false;
     for (NodeId id = 0; id < std::ssize(mapped_); ++id) {
-      if (live[id]) mapped_[id] = replacement(rule, {&graph_, id}).id;
+      mapped_[id] = live[id] ? replacement(rule, {&graph_, id}).id : id;
+      changed = changed || !live[id] || mapped_[id] != id;
     }
     for (NodeId& output : graph_.outputs) output = mapped_[output];
+    if (changed || graph_.size() > std::ssize(mapped_)) graph_.prune();
   }
 
  private:
+  Value copied(Node node) {
+    for (NodeId& id : node.operands) id = mapped_[id];
+    return {&graph_, graph_.add_unchecked(std::move(node))};
+  }
+
+  Value built(const Node& node) {
+    operands_.clear();
+    for (const NodeId id : node.operands) operands_.push_back({&graph_, mapped_[id]});
+    return rebuild(graph_, node, operands_);
+  }
+
   Value replacement(const Rule& rule, Value old) {
     graph_.current_origin = old.node().origin;
     const std::optional<Value> given = rule(*this, old);
@@ -59,8 +79,10 @@ class InPlaceRewriter final : public Rewriter {
 
   Graph& graph_;
   std::vector<NodeId> mapped_;
+  // For an old node, a new one that looks the same to a builder. Its readers need only be copied.
+  std::vector<NodeId> twins_;
   std::vector<Value> operands_;
-  mutable std::vector<std::vector<NodeId>> users_;
+  mutable std::optional<Users> users_;
 };
 
 }  // namespace
@@ -99,7 +121,6 @@ Graph rewrite(Graph graph, const Rule& rule) {
   const std::int32_t origin = graph.current_origin;
   InPlaceRewriter(graph).apply(rule);
   graph.current_origin = origin;
-  graph.prune();
   return graph;
 }
 

@@ -18,7 +18,7 @@ class Rewriter {
   // What `old` becomes if the rule declines: the same work on the mapped operands.
   virtual Value rebuilt(Value old) = 0;
   // The old graph's live readers of `old`. Being a graph output counts as one more use.
-  virtual const std::vector<NodeId>& users(Value old) const = 0;
+  virtual std::span<const NodeId> users(Value old) const = 0;
   virtual bool has_one_use(Value old) const = 0;
   virtual Graph& target() = 0;
 };

@@ -37,7 +37,7 @@ Node draft(Op op, std::span<const Value> operands, Attributes attributes, Shape 
 
 Value commit(Graph& graph, Node node) {
   if (element_count(node.shape) == 0) return splat(graph, node.type, node.shape, 0);
-  return {&graph, graph.add(std::move(node))};
+  return {&graph, graph.add_unchecked(std::move(node))};
 }
 
 std::int64_t checked_axis(Value x, std::int64_t axis) {

@@ -96,7 +96,7 @@ Value broadcast(Value x, const Shape& shape) {
     source = reshape(source, std::move(fitted));
   }
   if (source.shape() == shape) return source;
-  return {x.graph, x.graph->add({Op::Broadcast, x.type(), shape, {source.id}})};
+  return {x.graph, x.graph->add_unchecked({Op::Broadcast, x.type(), shape, {source.id}})};
 }
 
 Value unbroadcast(Value x) { return x.op() == Op::Broadcast ? x.operand(0) : x; }

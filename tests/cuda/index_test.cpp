@@ -46,7 +46,7 @@ TEST(Index, KeepsItsValueThroughSimplification) {
         case 3: made.emplace_back(x % n, remainder); break;
         default: made.emplace_back((x / n * n + x % n).with_digits_joined(), value);
       }
-      ASSERT_EQ(value_of(made.back().first, bindings), made.back().second) << made.back().first.key();
+      ASSERT_EQ(value_of(made.back().first, bindings), made.back().second);
     }
   }
 }
@@ -56,13 +56,13 @@ TEST(Index, AReshapeAndItsInverseLeaveNoDivision) {
   const Shape first{3, 7, 40};
   const Shape second{6, 5, 28};
   const Index back = flatten(reshaped(unflatten(offset, first), first, second), second);
-  EXPECT_EQ(back.key(), offset.key());
+  EXPECT_EQ(back, offset);
   EXPECT_TRUE(back.is_aligned_run(8));
 }
 
 TEST(Index, ATransposedVectorIsNotARun) {
   const Position position = unflatten(Index::variable("vec", 32, 0) * 8 + Index::lane(8), {16, 16});
-  EXPECT_FALSE(flatten({position[1], position[0]}, {16, 16}).is_aligned_run(8));
+  EXPECT_FALSE(flatten(Position{position[1], position[0]}, Shape{16, 16}).is_aligned_run(8));
 }
 
 }  // namespace

@@ -116,7 +116,7 @@ TEST(Compiling, EveryFamilyCompilesForEveryArchitecture) {
       for (const bool half : {true, false}) {
         Draft draft(layers.build(), target, {.half = half}, nullptr);
         for (std::size_t index = 0; index < draft.entries().size(); ++index) {
-          const Candidates& candidates = draft.entries()[index].candidates;
+          const std::span candidates = draft.entries()[index].candidates;
           for (std::size_t candidate = 0; candidate < candidates.size(); ++candidate) {
             const std::string& name = candidates[candidate].name;
             if (!families.insert(name.substr(0, name.find('/')) + (half ? "" : " in fp32")).second) continue;
@@ -144,7 +144,7 @@ TEST(Compiling, TheWidestTileOfEachKindOfBlockCompiles) {
     Draft draft(graph, h100, {.half = half}, nullptr);
     // By the number of threads, which tells how many registers each starts with.
     std::map<int, std::pair<int, std::string>> widest;
-    const Candidates& candidates = draft.entries()[0].candidates;
+    const std::span candidates = draft.entries()[0].candidates;
     for (std::size_t index = 0; index < candidates.size(); ++index) {
       const std::string& name = candidates[index].name;
       if (!name.starts_with("wgmma")) continue;

@@ -27,7 +27,10 @@ TEST(Graph, RefusesANodeWithTheWrongShape) {
 
 TEST(Graph, ListsOnlyLiveUsers) {
   const Graph graph = parse_ir("%x = input f32[2]; %dead = neg %x; %a = mul %x %x; %y = add %a %x; return %y");
-  EXPECT_EQ(users_of(graph), (std::vector<std::vector<NodeId>>{{2, 3}, {}, {3}, {}}));
+  const Users users(graph);
+  std::vector<std::vector<NodeId>> listed(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) listed[id].assign(users[id].begin(), users[id].end());
+  EXPECT_EQ(listed, (std::vector<std::vector<NodeId>>{{2, 3}, {}, {3}, {}}));
 }
 
 TEST(Graph, StillFindsEqualNodesAfterPruning) {

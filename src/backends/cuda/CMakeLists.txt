@@ -6,6 +6,7 @@ add_custom_command(OUTPUT kernel_headers.cpp DEPENDS ${kernels} embed.cmake
 # The tests link the compiler too, to plan and compile without a GPU.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(cuda_compiler STATIC ${sources} kernel_headers.cpp)
+target_compile_options(cuda_compiler PRIVATE -fno-semantic-interposition)
 target_link_libraries(cuda_compiler PUBLIC hasten)
 
 hasten_add_backend(cuda backend.cpp)

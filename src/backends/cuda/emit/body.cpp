@@ -39,18 +39,21 @@ std::optional<Value> silu_argument(Value product) {
 
 Expression Body::define(std::string_view type, const Expression& value) {
   static constexpr std::array<std::string_view, 4> owners{"", "state.", "fetched.", ""};
-  const std::string name = fmt::format("v{}", names_++);
-  const std::string declaration =
-      value.per_lane ? fmt::format("{} {}[{}];", type, name, traits_.lanes) : fmt::format("{} {};", type, name);
+  const Decimal number(names_++);
+  const Decimal lanes(traits_.lanes);
   Section& place = section(value.stage);
-  (value.stage == Stage::Finish ? place.statements : place.members) += fmt_line(declaration);
-
+  std::string& declarations = value.stage == Stage::Finish ? place.statements : place.members;
   Expression named{
-      .text = fmt::format("{}{}{}", owners[static_cast<std::size_t>(value.stage)], name, value.per_lane ? "[l]" : ""),
+      .text = joined({owners[static_cast<std::size_t>(value.stage)], "v", number, value.per_lane ? "[l]" : ""}),
       .per_lane = value.per_lane,
       .stage = value.stage};
-  const std::string loop = value.per_lane ? fmt::format("FOR_LANES({}) ", traits_.lanes) : "";
-  place.statements += fmt_line(fmt::format("{}{} = {};", loop, named.text, value.text));
+  if (value.per_lane) {
+    append_text(declarations, {"    ", type, " v", number, "[", lanes, "];\n"});
+    append_text(place.statements, {"    FOR_LANES(", lanes, ") ", named.text, " = ", value.text, ";\n"});
+  } else {
+    append_text(declarations, {"    ", type, " v", number, ";\n"});
+    append_text(place.statements, {"    ", named.text, " = ", value.text, ";\n"});
+  }
   return named;
 }
 
@@ -86,10 +89,10 @@ Expression Body::load(BufferId id, const Index& offset, const Guard& guard) {
   // Added to the pointer by itself, a constant becomes part of the instruction.
   const Index fixed = offset.only(Unrolled);
   std::string address = writer_.pointer(id);
-  address += fmt::format(" + ({})", writer_.text_of((whole ? offset.first_lane() : offset) + fixed * -1));
-  if (!fixed.terms().empty()) address += fmt::format(" + ({})", writer_.text_of(fixed));
-  const std::string call = guard.empty() ? fmt::format("{}<{}>({})", is_weight ? "load_weight" : "load", width, address)
-                                         : fmt::format("load_if<{}>({}, {})", width, inside.text, address);
+  append_text(address, {" + (", writer_.text_of((whole ? offset.first_lane() : offset) + fixed * -1), ")"});
+  if (!fixed.terms().empty()) append_text(address, {" + (", writer_.text_of(fixed), ")"});
+  std::string call = guard.empty() ? joined({is_weight ? "load_weight<" : "load<", Decimal(width), ">(", address, ")"})
+                                   : joined({"load_if<", Decimal(width), ">(", inside.text, ", ", address, ")"});
   const Stage stage = std::max(inside.stage, stage_of(offset.varies()));
   if (stage == Stage::Fetch) {
     fetched_bytes_[is_weight ? 1 : 0] +=
@@ -97,8 +100,8 @@ Expression Body::load(BufferId id, const Index& offset, const Guard& guard) {
                   : size_of(buffer.type) * static_cast<std::size_t>(width);
   }
 
-  Expression value = define(fmt::format("Vec<{}, {}>", name_of(buffer.type), width),
-                            {.text = call, .per_lane = scattered, .stage = stage});
+  Expression value = define(joined({"Vec<", name_of(buffer.type), ", ", Decimal(width), ">"}),
+                            {.text = std::move(call), .per_lane = scattered, .stage = stage});
   if (width == traits_.lanes && !scattered) {
     value.vector = value.text;
     value.vector_type = buffer.type;
@@ -110,11 +113,19 @@ Expression Body::load(BufferId id, const Index& offset, const Guard& guard) {
 }
 
 Expression Body::pull(Value x, const Position& position, const Guard& guard) {
+  const Value read = writer_.site().readable(x);
+  // A view writes no statement, so there is nothing to remember.
+  if (is_view(read.op()) && !writer_.site().buffer_of(read.id))
+    return pull(read.operand(0), source_position(read, position), guard);
+
   std::string key = std::to_string(x.id);
-  for (const Index& index : position) key += ',' + index.key();
-  for (const auto& [index, size] : guard) key += fmt::format(";{}<{}", index.key(), size);
+  for (const Index& index : position) index.append_key(key += ',');
+  for (const auto& [index, size] : guard) {
+    append_text(key, {";", Decimal(size), ">"});
+    index.append_key(key);
+  }
   if (const auto found = pulled_.find(key); found != pulled_.end()) return found->second;
-  Expression value = compute(writer_.site().readable(x), position, guard);
+  Expression value = compute(read, position, guard);
   pulled_.emplace(std::move(key), value);
   return value;
 }
@@ -126,7 +137,6 @@ Expression Body::compute(Value x, const Position& position, const Guard& guard) 
   if (const auto buffer = writer_.site().buffer_of(x.id)) {
     return load(*buffer, writer_.site().offset_in(*buffer, x.id, flatten(position, x.shape())), guard);
   }
-  if (is_view(x.op())) return pull(x.operand(0), source_position(x, position), guard);
   if (is_elementwise(x.op())) return apply(x, position, guard, {});
   switch (x.op()) {
     case Op::Iota:
@@ -161,6 +171,8 @@ Expression Body::apply(Value x, const Position& position, const Guard& guard,
 
   std::vector<Expression> operands;
   std::vector<std::string> texts;
+  operands.reserve(x.node().operands.size());
+  texts.reserve(x.node().operands.size());
   for (const ir::NodeId id : x.node().operands)
     texts.push_back(operands.emplace_back(operand_value({x.graph, id})).text);
   // A value that is stored narrow needs no second rounding.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cuda/emit/kernel_writer.h"
+#include "backends/cuda/emit/text.h"
 
 namespace hasten::cuda {
 
@@ -44,7 +45,9 @@ class Body {
   // An array of the computed type that holds `value`.
   std::string as_array(const Expression& value, DataType type);
 
-  void add_statement(std::string_view statement) { section(Stage::Finish).statements += fmt_line(statement); }
+  void add_statement(std::string_view statement) {
+    append_text(section(Stage::Finish).statements, {"    ", statement, "\n"});
+  }
   const std::string& statements(Stage stage) { return section(stage).statements; }
   const std::string& members(Stage stage) { return section(stage).members; }
   // What the Fetch stage holds in registers for each vector: of activations, and of weights.
@@ -62,7 +65,6 @@ class Body {
     std::string members, statements;
   };
 
-  static std::string fmt_line(std::string_view statement) { return "    " + std::string(statement) + "\n"; }
   Section& section(Stage stage) { return sections_[static_cast<std::size_t>(stage)]; }
 
   Expression pull(ir::Value x, const Position& position, const Guard& guard);

@@ -51,10 +51,10 @@ class EpilogueWriter {
     Index offset = offsets_.at(source);
     Expression value = values_.at(source);
     if (x.op() == Op::Permute) {
-      const Position before = unflatten(offset, x.operand(0).shape());
+      Position before = unflatten(offset, x.operand(0).shape());
       Position after;
       for (const std::int64_t axis : x.node().get<ir::Axes>().axes)
-        after.push_back(before[static_cast<std::size_t>(axis)]);
+        after.push_back(std::move(before[static_cast<std::size_t>(axis)]));
       offset = flatten(after, x.shape());
     } else if (is_summed(x)) {
       offset = offset / chunk_size;

@@ -1,14 +1,28 @@
 #include "backends/cuda/emit/index.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <numeric>
+
+#include "backends/cuda/emit/text.h"
 
 namespace hasten::cuda {
 namespace {
 
 std::int64_t floor_div(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
+
+bool is_lane_step(const Index::Term& term) { return term.factor == 1 && term.atom->key == "l"; }
+
+void unflatten_into(std::span<Index> position, Index offset, std::span<const std::int64_t> shape) {
+  const auto outermost =
+      static_cast<std::size_t>(std::ranges::find_if(shape, [](auto size) { return size > 1; }) - shape.begin());
+  if (outermost == shape.size()) return;
+  for (std::size_t axis = shape.size() - 1; axis > outermost; --axis) {
+    if (shape[axis] == 1) continue;
+    position[axis] = offset % shape[axis];
+    offset = offset / shape[axis];
+  }
+  position[outermost] = std::move(offset);
+}
 
 }  // namespace
 
@@ -27,34 +41,37 @@ Index Index::variable(std::string name, std::int64_t extent, unsigned varies) {
 Index Index::digit(const Index& source, std::int64_t divisor, std::int64_t extent, bool wraps) {
   if (extent <= 1) return 0;
   if (divisor == 1 && !wraps) return source;
-  std::string key = fmt::format("({})/{}%{}", source.key(), divisor, wraps ? extent : 0);
+  std::string key = "(";
+  source.append_key(key);
+  append_text(key, {")/", Decimal(divisor), "%", Decimal(wraps ? extent : 0)});
   Index result;
   result.terms_.push_back(
       {std::make_shared<Atom>(Atom{std::move(key), extent, source.varies(), source, divisor, wraps}), 1});
   return result;
 }
 
-Index operator+(const Index& a, const Index& b) {
-  Index sum = a;
-  sum.constant_ += b.constant_;
+bool Index::Term::operator==(const Term& other) const { return factor == other.factor && atom->key == other.atom->key; }
+
+Index operator+(Index a, const Index& b) {
+  a.constant_ += b.constant_;
   for (const Index::Term& term : b.terms_) {
-    const auto place = std::ranges::lower_bound(sum.terms_, term.atom->key, {},
+    const auto place = std::ranges::lower_bound(a.terms_, term.atom->key, {},
                                                 [](const Index::Term& t) -> const std::string& { return t.atom->key; });
-    if (place == sum.terms_.end() || place->atom->key != term.atom->key) {
-      sum.terms_.insert(place, term);
-    } else if ((place->factor += term.factor) == 0) {
-      sum.terms_.erase(place);
+    if (place == a.terms_.end() || place->atom->key != term.atom->key) {
+      a.terms_.insert(place, term);
+    } else {
+      place->factor += term.factor;
+      if (place->factor == 0) a.terms_.erase(place);
     }
   }
-  return sum;
+  return a;
 }
 
-Index operator*(const Index& a, std::int64_t factor) {
+Index operator*(Index a, std::int64_t factor) {
   if (factor == 0) return 0;
-  Index product = a;
-  product.constant_ *= factor;
-  for (Index::Term& term : product.terms_) term.factor *= factor;
-  return product;
+  a.constant_ *= factor;
+  for (Index::Term& term : a.terms_) term.factor *= factor;
+  return a;
 }
 
 Index::Split Index::split(std::int64_t unit) const {
@@ -86,16 +103,16 @@ const Atom* Index::lone_digit() const {
 }
 
 Index operator/(const Index& a, std::int64_t divisor) {
-  const auto [whole, rest, unit] = a.split(divisor);
-  if (rest.greatest() < divisor) return whole;
+  auto [whole, rest, unit] = a.split(divisor);
+  if (rest.greatest() < divisor) return std::move(whole);
   if (const auto parts = rest.split_at_common_factor(divisor); parts.unit > 1) {
-    return whole + parts.high / (divisor / parts.unit);
+    return std::move(whole) + parts.high / (divisor / parts.unit);
   }
   const std::int64_t extent = rest.greatest() / divisor + 1;
   if (const Atom* inner = rest.lone_digit(); inner != nullptr && (!inner->wraps || inner->extent % divisor == 0)) {
-    return whole + Index::digit(inner->source, inner->divisor * divisor, extent, inner->wraps);
+    return std::move(whole) + Index::digit(inner->source, inner->divisor * divisor, extent, inner->wraps);
   }
-  return whole + Index::digit(rest, divisor, extent, false);
+  return std::move(whole) + Index::digit(rest, divisor, extent, false);
 }
 
 Index operator%(const Index& a, std::int64_t modulus) {
@@ -111,25 +128,29 @@ Index operator%(const Index& a, std::int64_t modulus) {
 }
 
 // Adjacent digits of one source, with the factors that they have in it, are one wider digit.
-Index Index::with_digits_joined() const {
+Index Index::with_digits_joined() && {
   for (const Term& low : terms_) {
     if (!low.atom->wraps) continue;
     for (const Term& high : terms_) {
       if (high.factor != low.factor * low.atom->extent || high.atom->divisor != low.atom->divisor * low.atom->extent ||
-          high.atom->source.key() != low.atom->source.key()) {
+          high.atom->source != low.atom->source) {
         continue;
       }
       Index rest = *this;
       std::erase_if(rest.terms_, [&](const Term& term) { return term.atom == low.atom || term.atom == high.atom; });
-      const Index joined =
+      const Index wider =
           digit(low.atom->source, low.atom->divisor, low.atom->extent * high.atom->extent, high.atom->wraps);
-      return (rest + joined * low.factor).with_digits_joined();
+      return (std::move(rest) + wider * low.factor).with_digits_joined();
     }
   }
-  return *this;
+  return std::move(*this);
 }
 
-std::int64_t Index::least() const { return -(*this * -1).greatest(); }
+std::int64_t Index::least() const {
+  std::int64_t bound = constant_;
+  for (const Term& term : terms_) bound += std::min<std::int64_t>(term.factor, 0) * (term.atom->extent - 1);
+  return bound;
+}
 
 std::int64_t Index::greatest() const {
   std::int64_t bound = constant_;
@@ -143,10 +164,9 @@ unsigned Index::varies() const {
   return all;
 }
 
-std::string Index::key() const {
-  std::string text = std::to_string(constant_);
-  for (const Term& term : terms_) text += fmt::format("+{}*{}", term.factor, term.atom->key);
-  return text;
+void Index::append_key(std::string& text) const {
+  text += Decimal(constant_);
+  for (const Term& term : terms_) append_text(text, {"+", Decimal(term.factor), "*", term.atom->key});
 }
 
 Index Index::only(unsigned varies) const {
@@ -156,47 +176,47 @@ Index Index::only(unsigned varies) const {
   return part;
 }
 
-Index Index::first_lane() const { return *this + lane(2) * -1; }
-
-bool Index::is_aligned_run(std::int64_t lanes) const {
-  const Index first = first_lane();
-  return (first.varies() & WithLane) == 0 && first.constant_ % lanes == 0 &&
-         std::ranges::all_of(first.terms_, [&](const Term& term) { return term.factor % lanes == 0; });
+Index Index::first_lane() const {
+  Index first = *this;
+  std::erase_if(first.terms_, is_lane_step);
+  return first;
 }
 
-Index flatten(const Position& position, const Shape& shape) {
+bool Index::is_aligned_run(std::int64_t lanes) const {
+  return constant_ % lanes == 0 && std::ranges::any_of(terms_, is_lane_step) &&
+         std::ranges::all_of(terms_, [&](const Term& term) {
+           return is_lane_step(term) || ((term.atom->varies & WithLane) == 0 && term.factor % lanes == 0);
+         });
+}
+
+Index flatten(std::span<const Index> position, std::span<const std::int64_t> shape) {
   Index offset;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) offset = offset * shape[axis] + position[axis];
-  return offset.with_digits_joined();
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) offset = std::move(offset) * shape[axis] + position[axis];
+  return std::move(offset).with_digits_joined();
 }
 
 Position unflatten(Index offset, const Shape& shape) {
   Position position(shape.size());
-  const auto outermost =
-      static_cast<std::size_t>(std::ranges::find_if(shape, [](auto size) { return size > 1; }) - shape.begin());
-  for (std::size_t axis = shape.size(); axis-- > outermost;) {
-    position[axis] = axis == outermost ? offset : offset % shape[axis];
-    if (axis != outermost) offset = offset / shape[axis];
-  }
+  unflatten_into(position, std::move(offset), shape);
   return position;
 }
 
 Position reshaped(const Position& position, const Shape& from, const Shape& to) {
   // Each run of axes that has the same size on both sides is on its own, so untouched axes keep their indices.
-  Position result;
+  Position result(to.size());
   for (std::size_t in = 0, out = 0; out < to.size();) {
-    Shape from_run;
-    Shape to_run{to[out++]};
-    Position run;
-    for (std::int64_t have = 1, want = to_run[0]; have != want;) {
+    const std::size_t first_in = in;
+    const std::size_t first_out = out;
+    for (std::int64_t have = 1, want = to[out++]; have != want;) {
       if (have < want) {
-        run.push_back(position[in]);
-        have *= from_run.emplace_back(from[in++]);
+        have *= from[in++];
       } else {
-        want *= to_run.emplace_back(to[out++]);
+        want *= to[out++];
       }
     }
-    for (Index& index : unflatten(flatten(run, from_run), to_run)) result.push_back(std::move(index));
+    unflatten_into(std::span(result).subspan(first_out),
+                   flatten(std::span(position).subspan(first_in), std::span(from).subspan(first_in, in - first_in)),
+                   std::span(to).subspan(first_out, out - first_out));
   }
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ class Index {
   struct Term {
     std::shared_ptr<const Atom> atom;
     std::int64_t factor;
+
+    bool operator==(const Term& other) const;
   };
 
   Index(std::int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
@@ -35,8 +38,8 @@ class Index {
   // The position within a vector. Generated code calls it `l`.
   static Index lane(std::int64_t lanes) { return variable("l", lanes, WithLane); }
 
-  friend Index operator+(const Index& a, const Index& b);
-  friend Index operator*(const Index& a, std::int64_t factor);
+  friend Index operator+(Index a, const Index& b);
+  friend Index operator*(Index a, std::int64_t factor);
   // Both round down.
   friend Index operator/(const Index& a, std::int64_t divisor);
   friend Index operator%(const Index& a, std::int64_t modulus);
@@ -46,14 +49,15 @@ class Index {
   std::int64_t least() const;
   std::int64_t greatest() const;
   unsigned varies() const;
-  // Equal for equal expressions.
-  std::string key() const;
+  // Appends a text that is equal for equal expressions.
+  void append_key(std::string& text) const;
+  bool operator==(const Index&) const = default;
 
   // Whether a vector's lanes are adjacent, and the first is a multiple of their number.
   bool is_aligned_run(std::int64_t lanes) const;
   // The value at lane 0 of an aligned run.
   Index first_lane() const;
-  Index with_digits_joined() const;
+  Index with_digits_joined() &&;
   // The terms that vary with `varies` and nothing else.
   Index only(unsigned varies) const;
 
@@ -82,7 +86,7 @@ struct Atom {
 // One index for each axis.
 using Position = std::vector<Index>;
 
-Index flatten(const Position& position, const Shape& shape);
+Index flatten(std::span<const Index> position, std::span<const std::int64_t> shape);
 Position unflatten(Index offset, const Shape& shape);
 // Where an element lies after a reshape.
 Position reshaped(const Position& position, const Shape& from, const Shape& to);

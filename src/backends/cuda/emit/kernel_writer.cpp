@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "backends/cuda/emit/text.h"
 #include "base/fail.h"
 #include "eval/evaluate.h"
 
@@ -50,20 +51,20 @@ std::size_t KernelWriter::append(std::string_view type, std::string_view name, s
       static_cast<std::size_t>(round_up(std::ssize(launch_.arguments), static_cast<std::int64_t>(alignment)));
   launch_.arguments.resize(offset);
   launch_.arguments.insert(launch_.arguments.end(), bytes.begin(), bytes.end());
-  members_ += fmt::format("  {} {};\n", type, name);
+  append_text(members_, {"  ", type, " ", name, ";\n"});
   return offset;
 }
 
 std::string KernelWriter::unnamed(std::string_view type, std::span<const std::byte> bytes, std::size_t alignment) {
   std::string key(type);
   key.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  const auto [entry, fresh] = unnamed_.try_emplace(std::move(key), fmt::format("a{}", unnamed_.size()));
+  const auto [entry, fresh] = unnamed_.try_emplace(std::move(key), joined({"a", Decimal(std::ssize(unnamed_))}));
   if (fresh) append(type, entry->second, bytes, alignment);
   return entry->second;
 }
 
 void KernelWriter::define(std::string_view name, std::int64_t value) {
-  members_ += fmt::format("  static constexpr int {} = {};\n", name, value);
+  append_text(members_, {"  static constexpr int ", name, " = ", Decimal(value), ";\n"});
 }
 
 void KernelWriter::define_type(std::string_view name, std::string_view type) {
@@ -81,7 +82,7 @@ void KernelWriter::real_argument(std::string_view name, double value) {
 void KernelWriter::pointer_argument(std::string_view name, BufferId buffer) {
   const Buffer facts = site_.layout->buffers[buffer];
   narrowed(facts.count);
-  const std::size_t offset = append(fmt::format("{}*", name_of(facts.type)), name, bytes_of(std::uint64_t{}), 8);
+  const std::size_t offset = append(joined({name_of(facts.type), "*"}), name, bytes_of(std::uint64_t{}), 8);
   launch_.bindings.push_back({offset, buffer});
 }
 
@@ -110,19 +111,20 @@ void KernelWriter::embed_next(KernelWriter next) {
 
 void KernelWriter::add_code(std::string_view code) { code_ += code; }
 
-void KernelWriter::add_index_function(std::string_view name, const Index& index) {
-  code_ += fmt::format("  HASTEN_INLINE int {}(int i) const {{ return {}; }}\n", name, text_of(index));
+void KernelWriter::add_function(std::string_view name, std::string_view result) {
+  append_text(code_, {"  HASTEN_INLINE int ", name, "(int i) const { return ", result, "; }\n"});
 }
+
+void KernelWriter::add_index_function(std::string_view name, const Index& index) { add_function(name, text_of(index)); }
 
 void KernelWriter::add_coordinates(std::initializer_list<std::string_view> names, const Shape& shape) {
   // These run once for each tile, so even the smallest sizes are arguments, and make no new kernel.
   std::string rest = "i";
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     const std::string_view name = names.begin()[axis];
-    if (axis > 0) append("Divisor", fmt::format("{}_size", name), bytes_of(divisor_of(shape[axis])), 4);
-    code_ += fmt::format("  HASTEN_INLINE int {}(int i) const {{ return {}; }}\n", name,
-                         axis > 0 ? fmt::format("modulo({}, {}_size)", rest, name) : rest);
-    rest = fmt::format("quotient({}, {}_size)", rest, name);
+    if (axis > 0) append("Divisor", joined({name, "_size"}), bytes_of(divisor_of(shape[axis])), 4);
+    add_function(name, axis > 0 ? joined({"modulo(", rest, ", ", name, "_size)"}) : rest);
+    rest = joined({"quotient(", rest, ", ", name, "_size)"});
   }
 }
 
@@ -140,13 +142,15 @@ std::string KernelWriter::text_of(const Index& index) {
   std::string text;
   for (const auto& [atom, factor] : index.terms()) {
     std::string value = atom->divisor == 0 ? atom->key : text_of(atom->source);
-    if (atom->divisor > 1) value = fmt::format("quotient({}, {})", value, divisor(atom->divisor));
-    if (atom->wraps) value = fmt::format("modulo({}, {})", value, divisor(atom->extent));
+    if (atom->divisor > 1) value = joined({"quotient(", value, ", ", divisor(atom->divisor), ")"});
+    if (atom->wraps) value = joined({"modulo(", value, ", ", divisor(atom->extent), ")"});
     if (!text.empty()) text += " + ";
-    text += factor == 1 ? value : fmt::format("{} * {}", value, size(factor));
+    text += value;
+    if (factor != 1) append_text(text, {" * ", size(factor)});
   }
   if (text.empty()) return size(index.constant());
-  return index.constant() == 0 ? text : fmt::format("{} + {}", text, size(index.constant()));
+  if (index.constant() != 0) append_text(text, {" + ", size(index.constant())});
+  return text;
 }
 
 std::string KernelWriter::scalar(const Array& value) {
@@ -159,7 +163,7 @@ std::string KernelWriter::scalar(const Array& value) {
 }
 
 std::string KernelWriter::pointer(BufferId buffer) {
-  const auto [entry, fresh] = pointers_.try_emplace(buffer, fmt::format("p{}", pointers_.size()));
+  const auto [entry, fresh] = pointers_.try_emplace(buffer, joined({"p", Decimal(std::ssize(pointers_))}));
   if (fresh) pointer_argument(entry->second, buffer);
   return entry->second;
 }

@@ -57,6 +57,7 @@ class KernelWriter {
   // Equal values share an argument, so that the compiler sees equal expressions.
   std::string unnamed(std::string_view type, std::span<const std::byte> bytes, std::size_t alignment);
   std::string divisor(std::int64_t value);
+  void add_function(std::string_view name, std::string_view result);
 
   const Site& site_;
   KernelLaunch launch_;

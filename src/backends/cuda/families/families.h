@@ -49,7 +49,7 @@ struct Joint {
 };
 
 // The ways to run two groups as one kernel. `users` is of the whole graph.
-Candidates joint_candidates(const Site& first, const Site& second, const std::vector<std::vector<ir::NodeId>>& users);
+Candidates joint_candidates(const Site& first, const Site& second, const ir::Users& users);
 void add_matmul_chain(const Joint& joint, Candidates& candidates);
 void add_depthwise_pooled(const Joint& joint, Candidates& candidates);
 

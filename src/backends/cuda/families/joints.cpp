@@ -15,13 +15,13 @@ bool pulls_from(const Site& site, NodeId id, const std::vector<Store>& stores) {
   return std::ranges::any_of(node.operands, [&](NodeId operand) { return pulls_from(site, operand, stores); });
 }
 
-bool is_read_only_by(const ir::Graph& graph, const std::vector<std::vector<NodeId>>& users, NodeId id, NodeId reader) {
-  return std::ranges::all_of(users[static_cast<std::size_t>(id)], [&](NodeId user) {
+bool is_read_only_by(const ir::Graph& graph, const ir::Users& users, NodeId id, NodeId reader) {
+  return std::ranges::all_of(users[id], [&](NodeId user) {
     return user == reader || (graph[user].op == ir::Op::Reshape && is_read_only_by(graph, users, user, reader));
   });
 }
 
-std::optional<Joint> joint_of(const Site& first, const Site& second, const std::vector<std::vector<NodeId>>& users) {
+std::optional<Joint> joint_of(const Site& first, const Site& second, const ir::Users& users) {
   if (first.anchor_id < 0 || second.anchor_id < 0) return {};
   const ir::Graph& graph = first.layout->graph;
   const NodeId link = without_reshapes(graph, second.anchor().operand(0).id);
@@ -50,7 +50,7 @@ std::optional<Joint> joint_of(const Site& first, const Site& second, const std::
 
 }  // namespace
 
-Candidates joint_candidates(const Site& first, const Site& second, const std::vector<std::vector<NodeId>>& users) {
+Candidates joint_candidates(const Site& first, const Site& second, const ir::Users& users) {
   Candidates candidates;
   if (const auto joint = joint_of(first, second, users)) {
     add_matmul_chain(*joint, candidates);

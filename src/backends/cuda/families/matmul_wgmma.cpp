@@ -258,7 +258,7 @@ void add_matmul_wgmma(const Site& site, Candidates& candidates) {
     const Launch launch(target, problem, config);
     if (!suits(target, problem, config, launch)) continue;
     candidates.push_back({config.name(), cycles_of(site, problem, config, launch) + staging,
-                          [config](const Site& at) { return emit(at, config); }});
+                          [&config](const Site& at) { return emit(at, config); }});
   }
 }
 

@@ -62,6 +62,7 @@ Value Product::packed(Value right) const {
 }
 
 Value pad_axis(Value x, std::int64_t axis, std::int64_t unit) {
+  if (x.size(axis) % unit == 0) return x;
   ir::Padding padding{ir::Ints(x.shape().size()), ir::Ints(x.shape().size())};
   padding.after[static_cast<std::size_t>(axis)] = round_up(x.size(axis), unit) - x.size(axis);
   return pad(x, padding, scalar(*x.graph, x.type(), 0));

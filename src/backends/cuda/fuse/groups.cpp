@@ -42,7 +42,7 @@ struct Facts {
 class Fuser {
  public:
   explicit Fuser(const ir::Graph& graph)
-      : graph_(graph), users_(users_of(graph)), facts_(static_cast<std::size_t>(graph.size())) {
+      : graph_(graph), users_(graph), facts_(static_cast<std::size_t>(graph.size())) {
     for (const NodeId id : graph.outputs) facts(without_reshapes(graph, id)).is_output = true;
     for (const NodeId id : graph.outputs) facts(id).live = true;
     for (NodeId id = graph.size(); id-- > 0;) {
@@ -102,7 +102,7 @@ class Fuser {
   bool is_summed(NodeId id) { return is_chunk_sum(graph_, id) && group(facts(id).group).anchor != id; }
 
   bool has_no_other_reader(NodeId id) {
-    const bool alone = users_[static_cast<std::size_t>(id)].size() == 1 && !facts(id).is_output;
+    const bool alone = users_[id].size() == 1 && !facts(id).is_output;
     return alone && (graph_[id].op != Op::Reshape || has_no_other_reader(graph_[id].operands[0]));
   }
 
@@ -215,7 +215,7 @@ class Fuser {
   }
 
   const ir::Graph& graph_;
-  std::vector<std::vector<NodeId>> users_;
+  ir::Users users_;
   std::vector<Facts> facts_;
   std::vector<Group> groups_;
 };

@@ -15,13 +15,13 @@ using ir::Value;
 // Each consumer reads all of a row's chunk sums, which stops being cheap for very long rows.
 constexpr std::int64_t longest_folded_row = 4096;
 
-// The vector that `x` repeats in every row, as [1, columns], if it is a constant of that kind.
-std::optional<Value> repeated_row(Value x) {
-  if (!x.node().constant) return {};
-  const std::int64_t columns = x.size(-1);
-  if (x.op() == Op::Broadcast) x = x.operand(0);
-  if (x.count() != x.size(-1)) return {};
-  return broadcast(reshape(x, {1, x.count()}), {1, columns});
+// Whether `x` is a constant that has the same vector in every row.
+bool repeats_a_row(Value x) { return x.node().constant && unbroadcast(x).count() == unbroadcast(x).size(-1); }
+
+// That vector, as [1, columns].
+Value repeated_row(Value x) {
+  const Value row = unbroadcast(x);
+  return broadcast(reshape(row, {1, row.count()}), {1, x.size(-1)});
 }
 
 // The operand that a node passes on row by row, with at most a constant scale or shift on each column.
@@ -29,8 +29,8 @@ std::optional<Value> affine_source(Value x) {
   if (x.rank() == 0) return {};
   if (x.op() == Op::Reshape && x.operand(0).rank() > 0 && x.operand(0).size(-1) == x.size(-1)) return x.operand(0);
   if (x.op() != Op::Mul && x.op() != Op::Add) return {};
-  if (repeated_row(x.operand(1))) return x.operand(0);
-  if (repeated_row(x.operand(0))) return x.operand(1);
+  if (repeats_a_row(x.operand(1))) return x.operand(0);
+  if (repeats_a_row(x.operand(0))) return x.operand(1);
   return {};
 }
 
@@ -128,7 +128,7 @@ class NormFolder {
     for (const Value step : between) {
       if (step.op() == Op::Reshape) continue;
       const Value factor = step.operand(step.operand(0).node().constant ? 0 : 1);
-      const Value row = repeated_row(rewriter.mapped(factor)).value();  // NOLINT(bugprone-unchecked-optional-access)
+      const Value row = repeated_row(rewriter.mapped(factor));
       if (step.op() == Op::Mul) {
         weights = weights * swap_last_axes(row);
       } else {
@@ -157,8 +157,7 @@ std::optional<Value> join_biases(ir::Rewriter& rewriter, Value x) {
   const auto start = affine_source(sum);
   if (sum.op() != Op::Add || !start || !rewriter.has_one_use(sum)) return {};
   const auto bias_of = [&](Value add, Value other) {
-    return repeated_row(rewriter.mapped(add.operand(add.operand(0) == other ? 1 : 0)))
-        .value();  // NOLINT(bugprone-unchecked-optional-access)
+    return repeated_row(rewriter.mapped(add.operand(add.operand(0) == other ? 1 : 0)));
   };
   const Value rows = reshape(rewriter.mapped(*start), {x.count() / x.size(-1), x.size(-1)});
   return reshape(rows + (bias_of(sum, *start) + bias_of(x, *inner)), x.shape());

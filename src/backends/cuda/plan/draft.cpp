@@ -121,13 +121,13 @@ Draft::Draft(ir::Graph source, const Target& target, const Settings& settings, L
     if (group.anchor >= 0 && graph[group.anchor].operands.size() > 1)
       site.operand_type = precision.operand_type(group.anchor);
   }
-  const auto users = users_of(graph);
+  const ir::Users users(graph);
   for (Site& site : sites) add_entry(std::move(site));
   for (Site& site : copies) add_entry(std::move(site));
   add_joints(users);
 }
 
-void Draft::add_joints(const std::vector<std::vector<ir::NodeId>>& users) {
+void Draft::add_joints(const ir::Users& users) {
   for (std::size_t index = 0; index + 1 < entries_.size(); ++index) {
     Entry& entry = entries_[index];
     const Entry& next = entries_[index + 1];
@@ -136,9 +136,10 @@ void Draft::add_joints(const std::vector<std::vector<ir::NodeId>>& users) {
     for (Candidate& joint : joints) {
       joint.joins_next = true;
       joint.cycles -= next.candidates[0].cycles;
-      entry.candidates.push_back(std::move(joint));
     }
-    sort_cheapest_first(entry.candidates);
+    joints.insert(joints.begin(), entry.candidates.begin(), entry.candidates.end());
+    sort_cheapest_first(joints);
+    entry.candidates = lists_.emplace_back(std::move(joints));
     entry.key += " then " + next.key;
   }
 }
@@ -155,7 +156,7 @@ void Draft::add_entry(Site site) {
   std::string key = key_of(site);
   // Layers repeat, and listing a product's candidates is much of the time that a new shape takes.
   const auto same_work = [&](const Entry& earlier) {
-    const auto shape_of = [&](ir::NodeId id) { return site.value(id).shape(); };
+    const auto shape_of = [&](ir::NodeId id) -> const Shape& { return site.value(id).shape(); };
     return earlier.key == key && std::ranges::equal(earlier.site.anchor().node().operands,
                                                     site.anchor().node().operands, {}, shape_of, shape_of);
   };
@@ -164,8 +165,9 @@ void Draft::add_entry(Site site) {
   const auto recent = entries_ | std::views::reverse | std::views::take(16);
   const auto twin =
       has_no_window ? std::ranges::find_if(recent, same_work) : std::ranges::next(recent.begin(), recent.end());
-  Candidates candidates = twin != recent.end() ? twin->candidates : candidates_for(site);
-  entries_.push_back({std::move(site), std::move(candidates), std::move(key)});
+  const std::span<const Candidate> candidates =
+      twin != recent.end() ? twin->candidates : lists_.emplace_back(candidates_for(site));
+  entries_.push_back({std::move(site), candidates, std::move(key)});
 }
 
 const Steps& Draft::steps_of(std::size_t entry, std::size_t candidate) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@ class Draft {
  public:
   struct Entry {
     Site site;
-    Candidates candidates;
+    std::span<const Candidate> candidates;
     // Equal for groups that should make the same choice: the same work at sizes of the same class.
     std::string key;
     std::size_t chosen = 0;
@@ -36,9 +37,11 @@ class Draft {
 
  private:
   void add_entry(Site site);
-  void add_joints(const std::vector<std::vector<ir::NodeId>>& users);
+  void add_joints(const ir::Users& users);
 
   std::unique_ptr<Layout> layout_;
+  // Entries that do the same work share one.
+  std::vector<Candidates> lists_;
   std::vector<Entry> entries_;
   std::map<std::pair<std::size_t, std::size_t>, Steps> emitted_;
 };

@@ -209,7 +209,7 @@ class Session {
 
 }  // namespace
 
-std::vector<std::size_t> shortlist(const Candidates& candidates) {
+std::vector<std::size_t> shortlist(std::span<const Candidate> candidates) {
   // Each candidate costs a compile. The model is seldom wrong by more than this.
   const auto most_of = [](std::string_view family) { return family == "wgmma" ? 10 : family == "reduce" ? 4 : 5; };
   const double most_cycles =

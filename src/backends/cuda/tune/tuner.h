@@ -8,7 +8,7 @@
 namespace hasten::cuda {
 
 // The candidates of an entry that are worth timing: the cheapest few of each family by the cost model.
-std::vector<std::size_t> shortlist(const Candidates& candidates);
+std::vector<std::size_t> shortlist(std::span<const Candidate> candidates);
 
 // Chooses a draft's candidates and pacing by timing them, once for each class of sizes. Thread-safe.
 class Tuner {
