@@ -92,7 +92,8 @@ Value transposed_convolution(const OnnxNode& node) {
     }
     if (stride < 1) refuse("\"strides\" must be positive");
     const std::int64_t taps = ceil_div(extent(window, axis), stride);
-    weights = pad_axis(spread(weights, axis + 2, window.dilations[axis]), axis + 2, 0, taps * stride - extent(window, axis), 0);
+    weights = pad_axis(spread(weights, axis + 2, window.dilations[axis]), axis + 2, 0,
+                       taps * stride - extent(window, axis), 0);
     split_weights.insert(split_weights.end(), {taps, stride});
     plain.sizes.push_back(taps);
     plain.padding.before.push_back(taps - 1);
@@ -112,7 +113,8 @@ Value transposed_convolution(const OnnxNode& node) {
   const Value phases = conv(image, reshape(permute(weights, joined(order, {1})), filters), plain);
 
   const Shape split = joined(joined(joined(sizes(phases, 0, rank + 1), {groups}), window.strides), {outputs});
-  const Value result = reshape(permute(reshape(phases, split), joined(interleaving, {rank + 1, 2 * rank + 2})), joined(full, {groups * outputs}));
+  const Value result = reshape(permute(reshape(phases, split), joined(interleaving, {rank + 1, 2 * rank + 2})),
+                               joined(full, {groups * outputs}));
   return finish_convolution(pad(result, crop, scalar(*result.graph, result.type(), 0)), bias_of(node));
 }
 

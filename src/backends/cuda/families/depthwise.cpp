@@ -31,8 +31,8 @@ struct Tile {
     const std::int64_t loads = results > 1 ? span_of(conv.window, 0, size[0]) * span_x : taps;
     registers = (results + span_x + (size[0] > 1 ? size[0] * conv.window.sizes[1] : 1)) * lanes;
     fits = results == 1 || (registers <= 150 && results * lanes * taps <= 1600);
-    instructions =
-        static_cast<double>(40 + results * (lanes * (taps + 4) + 8) + loads * (lanes + 3) + taps * (2 + lanes / 8));
+    instructions = static_cast<double>(40 + results * (lanes * (taps + 4) + 8) + loads * (lanes + 3) +
+                                       taps * (lanes == 8 ? 3 : 2));
     lines = static_cast<double>(loads * std::max(lanes / 2, 1) + taps * lanes);
   }
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "hasten/error.h"
@@ -15,8 +15,6 @@ namespace {
 
 using gpu::check;
 using gpu::driver;
-
-constexpr std::size_t rounds = 5;
 
 }  // namespace
 
@@ -56,7 +54,7 @@ void Stopwatch::enter(std::size_t first, std::size_t last, const Pacing& pacing,
       runner, [&] { runner.schedule = workshop_.schedule(draft_.layout(), draft_.chosen_steps(first, last), pacing); });
 }
 
-std::vector<double> Stopwatch::race() {
+std::vector<double> Stopwatch::race(std::size_t rounds) {
   std::vector<Runner> runners = std::exchange(runners_, {});
   // The largest first, because an arena that fails to grow is gone.
   std::vector<Runner*> by_size;
@@ -95,14 +93,16 @@ std::vector<double> Stopwatch::race() {
       microseconds.push_back(std::numeric_limits<double>::infinity());
       continue;
     }
-    std::array<float, rounds> samples{};
+    std::vector<float> samples(rounds);
     for (std::size_t round = 0; round < rounds; ++round) {
       check(driver().cuEventElapsedTime(&samples.at(round), event_of(runner, round, 0), event_of(runner, round, 1)),
             "time a kernel");
     }
     // Disturbances only add time, but one lucky sample should not decide.
     std::ranges::sort(samples);
-    microseconds.push_back(1e3 * (samples[0] + samples[1] + samples[2]) / 3 / runners[runner].repeats);
+    samples.resize(rounds / 2 + 1);
+    microseconds.push_back(1e3 * std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size()) /
+                           runners[runner].repeats);
   }
   return microseconds;
 }

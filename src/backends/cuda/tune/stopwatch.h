@@ -16,7 +16,7 @@ class Stopwatch {
   void enter(std::size_t first, std::size_t last, const Pacing& pacing, int repeats = 1);
   // The microseconds that each entry takes. They run in turn, so that a dip in the clocks hits all of them alike.
   // One for which there is no memory takes for ever.
-  std::vector<double> race();
+  std::vector<double> race(std::size_t rounds = 5);
 
  private:
   struct Runner {

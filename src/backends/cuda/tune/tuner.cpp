@@ -17,10 +17,17 @@ constexpr double longest_trial_microseconds = 400;
 constexpr double shortest_trial_microseconds = 80;
 constexpr double longest_pacing_microseconds = 1000;
 
+// A long plan, run again and again, holds the card at its power limit. Then the kernel that wins is the one that takes
+// least energy, which only a long trial of the whole plan on real data shows. Those are for the heaviest choices.
+constexpr double shortest_limited_microseconds = 1000;
+constexpr double endurance_microseconds = 40000;
+constexpr double least_share = 0.08;
+constexpr std::size_t finalists = 4;
+
 // The entries that make one choice.
 struct Contest {
   std::vector<std::size_t> entries;
-  std::vector<std::size_t> candidates;  // Of the first entry.
+  std::vector<std::size_t> candidates;  // Of the first entry. Once they have been timed, the fastest come first.
 };
 
 std::string name_of(const Pacing& pacing) {
@@ -69,6 +76,7 @@ class Session {
       }
       workshop_.services->progress("tuning", contests.size(), contests.size());
       open_contests();
+      settle_under_load(contests);
       return paced();
     }
     return paced();
@@ -137,7 +145,7 @@ class Session {
     }
   }
 
-  void settle(const Contest& contest) {
+  void settle(Contest& contest) {
     const std::size_t lead = contest.entries[0];
     const std::size_t first = lead - std::min<std::size_t>(lead, expected_microseconds(lead, lead + 1) < 20 ? 2 : 1);
     const std::size_t end = std::min(contest.entries.back() + 2, entries_.size());
@@ -152,20 +160,46 @@ class Session {
       choose_for(contest, entries_[lead].candidates[candidate].name);
       stopwatch().enter(first, last, pacing_, repeats);
     }
-    const std::vector<double> times = stopwatch().race();
-    const std::string& winner = entries_[lead].candidates[contest.candidates[fastest_of(times)]].name;
-    choose_for(contest, winner);
-    book_.remember(entries_[lead].key, winner);
+    rank(contest, stopwatch().race(), uses);
+  }
 
-    if (!workshop_.services->logs_verbose()) return;
-    std::string text = fmt::format("tuned {}:", entries_[lead].key);
-    for (std::size_t index = 0; index < times.size(); ++index) {
-      const Candidate& candidate = entries_[lead].candidates[contest.candidates[index]];
-      text +=
-          fmt::format(" {} {:+.2f} (model {:.1f})", candidate.name, (times[index] - times[fastest_of(times)]) / uses,
-                      candidate.cycles / cost::cycles_per_microsecond);
+  void settle_under_load(std::vector<Contest>& contests) {
+    const double whole = expected_microseconds(0, entries_.size());
+    std::erase_if(contests, [&](const Contest& contest) {
+      const double own = expected_microseconds(contest.entries[0], contest.entries[0] + 1);
+      return whole < shortest_limited_microseconds ||
+             own * static_cast<double>(contest.entries.size()) < least_share * whole;
+    });
+    if (contests.empty()) return;
+    for (std::size_t done = 0; Contest & contest : contests) {
+      workshop_.services->progress("tuning", done++, contests.size());
+      contest.candidates.resize(std::min(contest.candidates.size(), finalists));
+      for (const std::size_t candidate : contest.candidates) {
+        choose_for(contest, entries_[contest.entries[0]].candidates[candidate].name);
+        stopwatch().enter(0, entries_.size(), pacing_, static_cast<int>(endurance_microseconds / whole) + 1);
+      }
+      rank(contest, stopwatch().race(2), static_cast<double>(contest.entries.size()));
+    }
+    workshop_.services->progress("tuning", contests.size(), contests.size());
+  }
+
+  // Orders the candidates by their times, in trials that each held `uses` of them, and keeps the fastest.
+  void rank(Contest& contest, const std::vector<double>& times, double uses) {
+    const Draft::Entry& lead = entries_[contest.entries[0]];
+    std::vector<std::pair<double, std::size_t>> ranked;
+    for (const std::size_t candidate : contest.candidates) ranked.emplace_back(times[ranked.size()], candidate);
+    std::ranges::sort(ranked);
+    std::string text = fmt::format("tuned {}:", lead.key);
+    contest.candidates.clear();
+    for (const auto& [microseconds, index] : ranked) {
+      contest.candidates.push_back(index);
+      text += fmt::format(" {} {:+.2f} (model {:.1f})", lead.candidates[index].name,
+                          (microseconds - ranked[0].first) / uses,
+                          lead.candidates[index].cycles / cost::cycles_per_microsecond);
     }
     log(text);
+    choose_for(contest, lead.candidates[ranked[0].second].name);
+    book_.remember(lead.key, lead.candidates[ranked[0].second].name);
   }
 
   bool is_paced() const { return pacing_.dependent_launch && entries_.size() > 2; }
