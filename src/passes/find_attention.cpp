@@ -1,5 +1,4 @@
 #include <array>
-#include <cmath>
 #include <vector>
 
 #include "passes/match.h"
@@ -15,10 +14,8 @@ std::optional<Scaled> as_positively_scaled(Value x) {
 }
 
 struct Bias {
-  // What is added, or else a Select that has the scores as its operand `scores_side`.
   Value value;
   double factor = 1;
-  std::size_t scores_side = 0;
 };
 
 // scale * product + the biases. All have the same elements in the same order, though perhaps not the same shape.
@@ -28,32 +25,7 @@ struct Logits {
   std::vector<Bias> biases;
 };
 
-std::optional<Logits> as_logits(const Rewriter& rewriter, Value x);
-
-// Putting a fill in a score's place is the same as adding it, if the fill is so low that it absorbs any finite score.
-// Only -inf also absorbs an earlier bias, which may be as low. A hidden score that is NaN or +inf now gives NaN.
-std::optional<Logits> as_selected_logits(const Rewriter& rewriter, Value x) {
-  constexpr double absorbing = -1e30;
-  for (const std::size_t side : {1, 2}) {
-    const std::optional<double> fill = splat_value(x.operand(3 - side));
-    if (!fill || !(*fill <= absorbing)) continue;
-    std::optional<Logits> logits = as_logits(rewriter, x.operand(side));
-    if (!logits || (!logits->biases.empty() && std::isfinite(*fill))) return {};
-    logits->biases.push_back({.value = x, .scores_side = side});
-    return logits;
-  }
-  return {};
-}
-
-Value term_of(const Rewriter& rewriter, const Bias& bias) {
-  if (bias.scores_side == 0) return rewriter.mapped(bias.value);
-  const auto choice = [&](std::size_t side) {
-    return side == bias.scores_side ? scalar(*bias.value.graph, bias.value.type(), 0)
-                                    : rewriter.mapped(bias.value.operand(side));
-  };
-  return select(rewriter.mapped(bias.value.operand(0)), choice(1), choice(2));
-}
-
+// A Select that hides scores is not a bias: it also hides a NaN or an infinity among them, which a sum would keep.
 std::optional<Logits> as_logits(const Rewriter& rewriter, Value x) {
   if (!rewriter.has_one_use(x)) return {};
   if (x.op() == Op::MatMul) return Logits{x};
@@ -65,7 +37,6 @@ std::optional<Logits> as_logits(const Rewriter& rewriter, Value x) {
     for (Bias& bias : logits->biases) bias.factor *= scaled->factor;
     return logits;
   }
-  if (x.op() == Op::Select) return as_selected_logits(rewriter, x);
   if (x.op() != Op::Add) return {};
   for (const std::size_t side : {0, 1}) {
     if (std::optional<Logits> logits = as_logits(rewriter, x.operand(side))) {
@@ -142,7 +113,7 @@ std::optional<Value> as_attention(Rewriter& rewriter, Value old) {
 
   std::optional<Value> bias;
   for (const Bias& term : logits->biases) {
-    const Value scaled = reshape(term_of(rewriter, term) * term.factor, scores);
+    const Value scaled = reshape(rewriter.mapped(term.value) * term.factor, scores);
     bias = bias ? *bias + scaled : scaled;
   }
   const Value queries = reshape(q.value, {scores[0], scores[1], scores[2], q.value.size(-1)});

@@ -113,15 +113,11 @@ TEST(FindAttention, LeavesWeightsThatAreReadAgain) {
       keeps(find_attention, heads, "%s = matmul %q %kt; %p = softmax %s; %o = matmul %p %v; %y = concat %o %p 3"));
 }
 
-TEST(FindAttention, TakesASelectOnlyIfItsFillAbsorbsTheScores) {
+TEST(FindAttention, LeavesASelectThatMayHideANan) {
   const std::string scores = heads + "; %c = less %mask 0; %s = matmul %q %kt";
   const std::string rest = "; %p = softmax %t; %y = matmul %p %v";
-  EXPECT_TRUE(rewrites(find_attention, scores, "%h = mul %s 0.5; %t = select %c %h -3.4028235e38" + rest,
-                       "%b = select %c 0 -3.4028235e38; %y = attention %q %k %v %b 0.5 false"));
-  EXPECT_TRUE(rewrites(find_attention, scores, "%t = select %c -3.4028235e38 %s" + rest,
-                       "%b = select %c -3.4028235e38 0; %y = attention %q %k %v %b 1 false"));
-  EXPECT_TRUE(keeps(find_attention, scores, "%t = select %c %s -10000" + rest));
-  EXPECT_TRUE(keeps(find_attention, scores, "%a = add %s %mask; %t = select %c %a -3.4028235e38" + rest));
+  EXPECT_TRUE(keeps(find_attention, scores, "%t = select %c %s -3.4028235e38" + rest));
+  EXPECT_TRUE(keeps(find_attention, scores, "%t = select %c -3.4028235e38 %s" + rest));
 }
 
 TEST(FindGelu, TakesTheTanhGateAsASigmoid) {
