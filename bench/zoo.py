@@ -1,4 +1,4 @@
-"""Architectures as PyTorch exports them, with seeded weights: the suite `zoo`, and `wide`, which nothing was tuned for.
+"""Architectures as PyTorch exports them, with seeded weights: the suites `zoo` and `wide`.
 
 A skeleton is an ONNX file whose large tensors hold only their mean and deviation. The `.opset14` files are the same
 architectures from the older exporter, with norms and GELU decomposed. A tensor's name seeds its values, and the

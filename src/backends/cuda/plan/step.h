@@ -44,6 +44,7 @@ struct ChainArguments {
   std::int32_t prefetch_bytes = 0;
   std::int32_t bytes_per_block = 0;
   std::int32_t backwards = 0;
+  std::int32_t padding = 0;
 };
 
 struct KernelLaunch {
