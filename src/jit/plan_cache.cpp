@@ -80,6 +80,7 @@ struct PlanCache::State {
   std::shared_ptr<const Piece> make_piece(Start& start, const Key& key, const Call& call) {
     std::vector<Shape> shapes;
     for (const Tensor& input : call.inputs) shapes.push_back(input.shape());
+    if (!start.resumption && tracer.draws()) shapes.pop_back();
     bool key_suffices = true;
     auto [graph, handover] = tracer.trace_piece(start.resumption.get(), shapes, [&](std::size_t position) {
       if (key.values.contains(position)) return key.values.at(position);
@@ -124,11 +125,15 @@ struct PlanCache::State {
 PlanCache::PlanCache(std::shared_ptr<const onnx::Model> model, MakePlan make_plan, ReadInput read_input,
                      std::size_t capacity) {
   const std::size_t input_count = model->graph.inputs.size();
-  state_ = std::make_unique<State>(onnx::Tracer(std::move(model)), std::move(make_plan), std::move(read_input),
-                                   capacity, Start{nullptr, Flags(input_count)});
+  onnx::Tracer tracer(std::move(model));
+  Start first{nullptr, Flags(input_count + (tracer.draws() ? 1 : 0))};
+  state_ = std::make_unique<State>(std::move(tracer), std::move(make_plan), std::move(read_input), capacity,
+                                   std::move(first));
 }
 
 PlanCache::~PlanCache() = default;
+
+bool PlanCache::draws() const { return state_->tracer.draws(); }
 
 std::shared_ptr<const Piece> PlanCache::piece_for(const Piece* before, const Call& call) {
   Start& start = before != nullptr ? *before->next : state_->first;

@@ -51,6 +51,9 @@ class PlanCache {
             std::size_t capacity = default_capacity);
   ~PlanCache();
 
+  // Whether the first piece takes an onnx::DrawKey after the model's inputs.
+  bool draws() const;
+
   // The piece that follows `before`, or with null the first one. The call has that piece's inputs.
   // Threads that need the same new piece wait for one of them to make it. No other call waits.
   std::shared_ptr<const Piece> piece_for(const Piece* before, const Call& call);

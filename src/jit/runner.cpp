@@ -4,12 +4,28 @@
 #include <bit>
 #include <deque>
 #include <map>
+#include <random>
 
 #include "base/fail.h"
+#include "base/hash.h"
+#include "onnx/draw_key.h"
 #include "onnx/graph_break.h"
 #include "runtime/internals.h"
 
 namespace hasten::jit {
+namespace {
+
+std::uint64_t system_entropy() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>()(device);
+}
+
+Call with_inputs(Call call, std::span<const Tensor> inputs) {
+  call.inputs = inputs;
+  return call;
+}
+
+}  // namespace
 
 class Runner::Results final : public Outputs {
  public:
@@ -26,7 +42,42 @@ class Runner::Results final : public Outputs {
   Runner& runner_;
 };
 
+Runner::Runner(PlanCache& plans, Services& services, RunPlan run_plan)
+    : plans_(plans),
+      services_(services),
+      run_plan_(std::move(run_plan)),
+      entropy_(plans.draws() ? system_entropy() : 0) {}
+
 void Runner::run(const Call& call) {
+  if (!plans_.draws()) return run_pieces(call);
+  if (call.captured) {
+    fail(ErrorCode::InvalidState,
+         "this model draws random numbers, so it cannot be captured: each replay would get the same ones");
+  }
+  const std::vector<Tensor> inputs = inputs_and_key(call);
+  const Hash count{runs_++};
+  onnx::DrawKey key{.repeatable = combine(count, Hash{}).low, .fresh = combine(count, Hash{entropy_}).low};
+  // The driver has read pageable memory by the time that it has queued the copy.
+  copy_elements(Tensor::borrow(DataType::U64, inputs.back().shape(), &key), inputs.back(),
+                static_cast<CUstream>(call.stream));
+  run_pieces(with_inputs(call, inputs));
+}
+
+std::shared_ptr<const Piece> Runner::rehearse(PlanCache& plans, Services& services, const Call& call) {
+  if (!plans.draws()) return plans.piece_for(nullptr, call);
+  // Any bits are a valid key, so none are written.
+  Runner runner(plans, services, nullptr);
+  const std::vector<Tensor> inputs = runner.inputs_and_key(call);
+  return plans.piece_for(nullptr, with_inputs(call, inputs));
+}
+
+std::vector<Tensor> Runner::inputs_and_key(const Call& call) {
+  std::vector<Tensor> inputs(call.inputs.begin(), call.inputs.end());
+  inputs.push_back(allocate(DataType::U64, {onnx::DrawKey::words}));
+  return inputs;
+}
+
+void Runner::run_pieces(const Call& call) {
   using Source = onnx::Handover::Source;
   std::shared_ptr<const Piece> piece = plans_.piece_for(nullptr, call);
   if (!piece->handover) return run_plan_(piece->plan, call);

@@ -15,13 +15,18 @@ class Runner {
   // Runs or queues one plan. The call's tensors are those of the piece.
   using RunPlan = std::function<void(const std::shared_ptr<Plan>& plan, const Call& call)>;
 
-  Runner(PlanCache& plans, Services& services, RunPlan run_plan)
-      : plans_(plans), services_(services), run_plan_(std::move(run_plan)) {}
+  Runner(PlanCache& plans, Services& services, RunPlan run_plan);
 
   void run(const Call& call);
+  // The first piece of a call, which is planned and not run.
+  static std::shared_ptr<const Piece> rehearse(PlanCache& plans, Services& services, const Call& call);
 
  private:
   class Results;
+
+  void run_pieces(const Call& call);
+  // The call's inputs, and then room for an onnx::DrawKey.
+  std::vector<Tensor> inputs_and_key(const Call& call);
 
   // Memory between pieces. It is used again as soon as it is released, which the order of a stream makes safe.
   Tensor allocate(DataType type, const Shape& shape);
@@ -30,6 +35,9 @@ class Runner {
   PlanCache& plans_;
   Services& services_;
   RunPlan run_plan_;
+  // What the keys of random draws are made from.
+  const std::uint64_t entropy_;
+  std::uint64_t runs_ = 0;
   // By size, which is a power of two.
   std::unordered_map<std::size_t, std::vector<std::shared_ptr<void>>> idle_;
 };

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "onnx/draw_key.h"
 #include "onnx/node_order.h"
 #include "onnx/ops/control.h"
 
@@ -183,8 +184,6 @@ class Writer {
     const Node& node = place.node();
     const Operator* row = find_operator(qualified_name(node));
     place.require(row != nullptr, "unsupported operator");
-    place.require(!node.op_type.starts_with("Random") || !place.scope.conditional,
-                  "unsupported inside If, Loop or Scan, where each turn would get the same draws");
     if (std::holds_alternative<Structural>(row->trace)) {
       if (node.op_type == "If") return write_if(place, inputs);
       if (node.op_type == "Loop") return write_loop(place, inputs);
@@ -195,9 +194,19 @@ class Writer {
     }
     Slots outputs;
     for (const std::string& name : node.outputs) outputs.push_back(name.empty() ? left_out : new_slot(name));
+    if (node.op_type.starts_with("Random")) return apply(place, row->trace, with_draw_key(place, inputs), outputs);
     const auto* steps = std::get_if<TwoSteps>(&row->trace);
     if (steps == nullptr) return apply(place, row->trace, inputs, outputs);
     return apply(place, steps->finish, apply(place, steps->measure, inputs, new_slots(1)), outputs);
+  }
+
+  Slots with_draw_key(const Place& place, Slots inputs) {
+    place.require(!place.scope.conditional,
+                  "unsupported inside If, Loop or Scan, where each turn would get the same draws");
+    if (script_.draw_key == left_out) script_.draw_key = new_slot();
+    inputs.resize(DrawKey::operand, left_out);
+    inputs.push_back(script_.draw_key);
+    return inputs;
   }
 
   Slots write_body(const Place& place, const Graph& body, const Slots& inputs) {

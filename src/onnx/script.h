@@ -53,6 +53,8 @@ struct Script {
   std::vector<Step> steps;
   std::vector<SlotFacts> slots;
   Slots inputs, outputs;
+  // Holds the DrawKey, if any node draws.
+  Slot draw_key = left_out;
   // Nodes of functions, with their callers' attributes filled in.
   std::deque<Node> inlined_nodes;
 };

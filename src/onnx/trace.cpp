@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "eval/evaluate.h"
 #include "onnx/coverage.h"
+#include "onnx/draw_key.h"
 #include "onnx/ops/support.h"
 
 namespace hasten::onnx {
@@ -21,14 +22,15 @@ constexpr int most_unrolled_turns = 128;
 struct NeedsRun {};
 
 // Shape arithmetic on a few integer inputs is cheaper on the host than as a piece of its own. A piece is then made for
-// each value of those inputs, so nothing that takes many values to few may be part of it.
-bool is_shape_arithmetic(Value x, int& budget) {
+// each value of those inputs, so nothing that takes many values to few may be part of it. Nor may the key of
+// the draws, which is new in each run.
+bool is_shape_arithmetic(Value x, ir::NodeId draw_key, int& budget) {
   constexpr std::int64_t most_elements = 16;
   if (x.node().constant) return true;
   if (--budget < 0 || x.count() > most_elements || x.op() > Op::Gather) return false;
-  if (x.op() == Op::Input) return !is_float(x.type());
+  if (x.op() == Op::Input) return !is_float(x.type()) && x.id != draw_key;
   return std::ranges::all_of(x.node().operands,
-                             [&](ir::NodeId id) { return is_shape_arithmetic({x.graph, id}, budget); });
+                             [&](ir::NodeId id) { return is_shape_arithmetic({x.graph, id}, draw_key, budget); });
 }
 
 // Evaluates `x`, reading only the inputs that it depends on.
@@ -108,7 +110,7 @@ class Walker {
   Array reveal(Value x, bool may_compute) const {
     int budget = may_compute ? 64 : 0;
     const Value source = x.op() == Op::Reshape ? x.operand(0) : x;
-    if (source.op() != Op::Input && !is_shape_arithmetic(x, budget)) throw NeedsRun{};
+    if (source.op() != Op::Input && !is_shape_arithmetic(x, held(script_.draw_key).tensor, budget)) throw NeedsRun{};
     return evaluate_with_inputs(x, read_input_);
   }
 
@@ -238,6 +240,9 @@ Piece Tracer::trace_piece(const Resumption* from, std::span<const Shape> shapes,
   if (from != nullptr) resume(*from, shapes, state);
   for (std::size_t i = 0; from == nullptr && i < input_count; ++i) {
     state.slots[script_.inputs[i]] = Binding::of(ir::input(state.graph, *source.inputs[i].type, shapes[i]));
+  }
+  if (from == nullptr && draws()) {
+    state.slots[script_.draw_key] = Binding::of(ir::input(state.graph, DataType::U64, {DrawKey::words}));
   }
 
   Walker walker(script_, state, read_input, from != nullptr);

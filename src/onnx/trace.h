@@ -28,6 +28,9 @@ class Tracer {
   // Refuses a model that is ill-formed, or in which `find_unsupported` finds something.
   explicit Tracer(std::shared_ptr<const Model> model);
 
+  // Whether the first piece takes a DrawKey after the model's inputs. `shapes` leaves it out, and it is never read.
+  bool draws() const { return script_.draw_key != left_out; }
+
   // Starts at `from`, or if that is null at the model's inputs. `shapes` has one entry for each input of the piece.
   // Where the value of an input decides a shape or a branch, `read_input` is called for it, and the piece is right only
   // for that value.

@@ -14,6 +14,7 @@
 #include "cuda/layers.h"
 #include "ir/text.h"
 #include "onnx/model.h"
+#include "onnx/proto.h"
 #include "onnx/trace.h"
 #include "passes/passes.h"
 #include "support/arrays.h"
@@ -194,6 +195,20 @@ TEST(Compiling, RandomGraphsPlanAndCompile) {
     Draft draft(graph, h100, {.half = seed % 2 == 1}, nullptr);
     check_memory(draft);
     if (seed < 16) collect_sources(draft.chosen_steps(), sources);
+  }
+  compile_all(sources, h100);
+}
+
+TEST(Compiling, RandomDraws) {
+  using namespace test::proto;
+  const onnx::Tracer tracer(read(model(input("x") + node("RandomNormalLike", {"x"}, {"noise"}) +
+                                       node("Add", {"x", "noise"}, {"y"}) + output("y"))));
+  const ir::Graph graph = passes::optimize(tracer.trace(std::array{Shape{3, 100}}, {}));
+  std::set<std::string> sources;
+  for (const bool half : {true, false}) {
+    Draft draft(graph, h100, {.half = half}, nullptr);
+    check_memory(draft);
+    collect_sources(draft.chosen_steps(), sources);
   }
   compile_all(sources, h100);
 }

@@ -51,6 +51,12 @@ inline std::string int_attribute(const std::string& name, std::int64_t value) {
   return field(5, field(1, name) + field(3, value) + field(20, 2));
 }
 
+inline std::string real_attribute(const std::string& name, float value) {
+  std::string real;
+  protozero::pbf_writer(real).add_float(2, value);
+  return field(5, field(1, name) + real + field(20, 1));
+}
+
 inline std::string text_attribute(const std::string& name, const std::string& value) {
   return field(5, field(1, name) + field(4, value) + field(20, 3));
 }

@@ -1,5 +1,7 @@
 #include "jit/runner.h"
 
+#include <set>
+
 #include "base/memory.h"
 #include "eval/evaluate.h"
 #include "onnx/proto.h"
@@ -50,11 +52,25 @@ class Counted {
       : cache_(read(model(graph)), std::bind_front(&Counted::make_plan, this), std::bind_front(&Counted::fetch, this)),
         runner_(cache_, services, std::bind_front(&Counted::run_plan, this)) {}
 
-  Shape run(std::vector<float> values) {
+  Tensor result(std::vector<float> values, bool captured = false) {
     const Tensor x = Tensor::borrow(DataType::F32, {std::ssize(values)}, values.data());
     LastOutput outputs;
-    runner_.run({{&x, 1}, outputs});
-    return outputs.tensor.shape();
+    runner_.run({.inputs = {&x, 1}, .outputs = outputs, .captured = captured});
+    return outputs.tensor;
+  }
+
+  Shape run(std::vector<float> values) { return result(std::move(values)).shape(); }
+
+  std::vector<float> sample() {
+    const Tensor y = result(std::vector<float>(8, 1));
+    const auto* first = static_cast<const float*>(y.data());
+    return {first, first + element_count(y.shape())};
+  }
+
+  void rehearse(const Shape& shape) {
+    const Tensor x = Tensor::empty(DataType::F32, shape);
+    LastOutput outputs;
+    jit::Runner::rehearse(cache_, services, {.inputs = {&x, 1}, .outputs = outputs, .rehearsal = true});
   }
 
   int plans = 0, runs = 0;
@@ -62,8 +78,9 @@ class Counted {
   HostServices services;
 
  private:
-  std::shared_ptr<jit::Plan> make_plan(ir::Graph graph, const Call&) {
+  std::shared_ptr<jit::Plan> make_plan(ir::Graph graph, const Call& call) {
     ++plans;
+    EXPECT_EQ(call.inputs.size(), graph.inputs.size()) << "a back end may time the plan on the call's inputs";
     auto plan = std::make_shared<GraphPlan>();
     plan->graph = std::move(graph);
     return plan;
@@ -126,6 +143,75 @@ TEST(Runner, MoreTurnsOfALoopNeedNoMorePlans) {
   EXPECT_EQ(model.plans, 4) << "only the last piece has a new shape";
   EXPECT_EQ(model.runs, 501);
   EXPECT_EQ(model.most_bytes_read, 1);
+}
+
+std::string drawing(const std::string& op_type, const std::string& attributes = "") {
+  return input("x") + node(op_type, {"x"}, {"y"}, attributes) + output("y");
+}
+
+TEST(Runner, EachRunAndEachContextDrawsAfreshWithOnePlan) {
+  for (const char* op_type : {"RandomUniformLike", "RandomNormalLike"}) {
+    Counted model(drawing(op_type));
+    Counted other(drawing(op_type));
+    EXPECT_EQ((std::set{model.sample(), model.sample(), other.sample(), other.sample()}).size(), 4);
+    EXPECT_EQ(model.plans, 1);
+    EXPECT_EQ(model.most_bytes_read, 0);
+    EXPECT_EQ(model.services.allocations, 1);
+  }
+}
+
+TEST(Runner, ADrawThatReadsNoInputIsNoConstant) {
+  const std::string shape = field(5, field(1, "shape") + field(8, 8) + field(20, 7));
+  Counted model(input("x") + node("RandomNormal", {}, {"y"}, shape) + output("y"));
+  EXPECT_NE(model.sample(), model.sample());
+}
+
+TEST(Runner, ASeedRepeatsTheRunsOfAFreshContext) {
+  const auto two_runs = [](float seed) {
+    Counted model(drawing("RandomUniformLike", real_attribute("seed", seed)));
+    return std::array{model.sample(), model.sample()};
+  };
+  const auto runs = two_runs(7);
+  EXPECT_NE(runs[0], runs[1]);
+  EXPECT_EQ(two_runs(7), runs);
+  EXPECT_NE(two_runs(8), runs);
+}
+
+TEST(Runner, ADrawAfterAGraphBreakIsFresh) {
+  Counted model(input("x") + node("NonZero", {"x"}, {"places"}) +
+                node("RandomUniformLike", {"places"}, {"y"}, int_attribute("dtype", f32)) + output("y"));
+  EXPECT_NE(model.sample(), model.sample());
+  EXPECT_EQ(model.plans, 2);
+}
+
+TEST(Runner, ADrawThatDecidesAShapeIsPlannedForItsValueAndNotForTheKey) {
+  const std::string range = real_attribute("low", 2.25F) + real_attribute("high", 2.75F);
+  Counted model(input("x") + node("RandomUniformLike", {"x"}, {"real"}, range) +
+                node("Cast", {"real"}, {"size"}, int_attribute("to", i64)) + node("Expand", {"x", "size"}, {"y"}) +
+                output("y"));
+  for (int run = 0; run < 4; ++run) EXPECT_EQ(model.run({1}), Shape{2});
+  EXPECT_EQ(model.plans, 2);
+}
+
+TEST(Runner, ARehearsalPlansAModelThatDraws) {
+  Counted model(drawing("RandomNormalLike"));
+  model.rehearse({2});
+  EXPECT_EQ(model.plans, 1);
+  model.run({1, 2});
+  EXPECT_EQ(model.plans, 1);
+}
+
+TEST(Runner, AModelThatDrawsCannotBeCaptured) {
+  Counted model(drawing("RandomNormalLike"));
+  model.run({1});
+  try {
+    model.result({1}, true);
+    ADD_FAILURE() << "it was captured";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), ErrorCode::InvalidState);
+    EXPECT_TRUE(std::string_view(error.what()).starts_with("this model draws random numbers"));
+  }
+  EXPECT_EQ(model.runs, 1);
 }
 
 }  // namespace

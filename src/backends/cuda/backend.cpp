@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/memory.h"
 #include "hasten/options.h"
+#include "jit/runner.h"
 
 namespace hasten::cuda {
 namespace {
@@ -64,7 +65,8 @@ class CudaProgram final : public Program {
   bool prepare(const Call& call) override {
     try {
       // What follows a graph break depends on data, and is planned in a run.
-      const auto plan = std::static_pointer_cast<const Plan>(plans_.piece_for(nullptr, call)->plan);
+      const auto plan =
+          std::static_pointer_cast<const Plan>(jit::Runner::rehearse(plans_, *workshop_.services, call)->plan);
       if (plan) workshop_.prepared_arena_bytes = std::max(workshop_.prepared_arena_bytes, plan->schedule.arena_bytes);
       return true;
     } catch (const NeedsValues&) {

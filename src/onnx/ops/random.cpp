@@ -1,7 +1,8 @@
-// Random draws, as a hash of each element's position. Every run gets the same ones.
+// Random draws, as a hash of each element's position and the run's key.
 #include <bit>
 #include <numbers>
 
+#include "onnx/draw_key.h"
 #include "onnx/ops/support.h"
 
 namespace hasten::onnx {
@@ -14,8 +15,11 @@ Value uniform_draws(const OnnxNode& node, const Shape& shape, std::uint64_t stre
   };
   const std::int64_t seed = node.has("seed") ? std::bit_cast<std::int64_t>(node.real("seed")) : node.place();
   const Hash start = combine(Hash{static_cast<std::uint64_t>(seed)}, Hash{stream});
+  const std::size_t offset = node.has("seed") ? offsetof(DrawKey, repeatable) : offsetof(DrawKey, fresh);
+  const Value position = int_scalar(node.graph(), static_cast<std::int64_t>(offset / sizeof(std::uint64_t)));
+  const Value key = gather(node.input(DrawKey::operand), position, 0) + word(start.low);
   // SplitMix64.
-  Value x = cast(iota(node.graph(), element_count(shape)), DataType::U64) * word(0x9e3779b97f4a7c15) + word(start.low);
+  Value x = cast(iota(node.graph(), element_count(shape)), DataType::U64) * word(0x9e3779b97f4a7c15) + key;
   x = binary(Op::Xor, x, x / 0x1p30) * word(0xbf58476d1ce4e5b9);
   x = binary(Op::Xor, x, x / 0x1p27) * word(0x94d049bb133111eb);
   return reshape((cast(x / 0x1p41, DataType::F64) + 0.5) * 0x1p-23, shape);
