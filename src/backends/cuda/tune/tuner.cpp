@@ -187,6 +187,7 @@ class Session {
   void rank(Contest& contest, const std::vector<double>& times, double uses) {
     const Draft::Entry& lead = entries_[contest.entries[0]];
     std::vector<std::pair<double, std::size_t>> ranked;
+    ranked.reserve(times.size());
     for (const std::size_t candidate : contest.candidates) ranked.emplace_back(times[ranked.size()], candidate);
     std::ranges::sort(ranked);
     std::string text = fmt::format("tuned {}:", lead.key);
