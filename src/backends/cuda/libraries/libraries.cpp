@@ -4,18 +4,10 @@
 #include "ir/strides.h"
 
 namespace hasten::cuda {
-namespace {
-
-bool is_the_callers(const Site& site, BufferId buffer) {
-  const Buffer::Kind kind = site.layout->buffers[buffer].kind;
-  return kind == Buffer::Kind::Input || kind == Buffer::Kind::Output;
-}
-
-}  // namespace
 
 StridedView library_operand(const Site& site, ir::Value x, DataType type, const std::optional<StridedView>& in_place,
                             Stager& stager) {
-  if (in_place && !is_the_callers(site, in_place->buffer)) return *in_place;
+  if (in_place && !site.layout->buffers[in_place->buffer].is_port()) return *in_place;
   if (!x.node().constant) return stager.stage(x, type);
   const ir::Value weights = cast(x, type);
   return {site.layout->buffers.constant(weights.id, weights.node()), 0, ir::dense_strides(x.shape())};
@@ -23,7 +15,8 @@ StridedView library_operand(const Site& site, ir::Value x, DataType type, const 
 
 Steps library_steps(Site site, const Stager& stager, const std::function<LibraryCall(BufferId)>& make_call) {
   const Store& first = site.stores[0];
-  const bool nothing_fused = site.only_stores_anchor(site.operand_type) && !is_the_callers(site, first.buffer);
+  const bool nothing_fused =
+      site.only_stores_anchor(site.operand_type) && !site.layout->buffers[first.buffer].is_port();
   const BufferId result =
       nothing_fused ? first.buffer : site.layout->buffers.scratch(site.operand_type, site.anchor().count());
   Steps steps = stager.steps_then(make_call(result));
@@ -39,7 +32,7 @@ bool is_worth_a_library(const Site& site, const Candidates& own) {
   // are still to be scaled may overflow it.
   const ir::Graph& graph = site.layout->graph;
   const auto is_narrow = [&](const Store& store) {
-    return site.layout->buffers[store.buffer].type == DataType::F16 || is_the_callers(site, store.buffer);
+    return site.layout->buffers[store.buffer].type == DataType::F16 || site.layout->buffers[store.buffer].is_port();
   };
   const auto scales_sums = [&](ir::NodeId id) {
     return (graph[id].op == ir::Op::Mul || graph[id].op == ir::Op::Div) &&

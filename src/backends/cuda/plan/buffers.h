@@ -26,6 +26,8 @@ struct Buffer {
   std::int32_t index = 0;
 
   std::size_t bytes() const { return static_cast<std::size_t>(count) * size_of(type); }
+  // The caller owns it, so its address may differ from one run to the next.
+  bool is_port() const { return kind == Kind::Input || kind == Kind::Output; }
 };
 
 class Buffers {

@@ -22,8 +22,6 @@ constexpr std::size_t prefetch_distance = 2;
 // Smaller tensors stay in L2 whichever way they are read.
 constexpr std::size_t least_zigzag = 4 << 20;
 
-bool is_port(const Buffer& buffer) { return buffer.kind == Buffer::Kind::Input || buffer.kind == Buffer::Kind::Output; }
-
 }  // namespace
 
 Launcher::Launcher(const Schedule& schedule, void* arena, void* fault, Ports ports)
@@ -34,7 +32,7 @@ Launcher::Launcher(const Schedule& schedule, void* arena, void* fault, Ports por
     arguments_[step] = launch->arguments;
     bind(step);
     if (std::ranges::any_of(launch->bindings, [&](const Binding& binding) {
-          return is_port(schedule.places.at(binding.buffer).buffer);
+          return schedule.places.at(binding.buffer).buffer.is_port();
         })) {
       steps_with_ports_.push_back(step);
     }

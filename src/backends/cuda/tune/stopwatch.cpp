@@ -8,6 +8,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/memory.h"
 #include "hasten/error.h"
 
 namespace hasten::cuda {
@@ -24,7 +25,7 @@ Stopwatch::Stopwatch(Workshop& workshop, Draft& draft, const Call& call)
   for (const Tensor& input : call.inputs) ports_.inputs.push_back(input.data());
   const ir::Graph& graph = draft.layout().graph;
   for (const ir::NodeId id : graph.outputs) {
-    const std::size_t bytes = static_cast<std::size_t>(element_count(graph[id].shape)) * size_of(graph[id].type);
+    const std::size_t bytes = bytes_of(graph[id].type, graph[id].shape);
     ports_.outputs.push_back(memory_.emplace_back(workshop.services->allocate(bytes)).get());
   }
 }

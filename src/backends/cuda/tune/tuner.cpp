@@ -77,7 +77,7 @@ class Session {
       workshop_.services->progress("tuning", contests.size(), contests.size());
       open_contests();
       settle_under_load(contests);
-      return paced();
+      return paced();  // Here, while `untuned` still holds the weights.
     }
     return paced();
   }
